@@ -23,7 +23,7 @@ from environments.spaces import BadEnvironmentError
 MAX_STEPS = 100_000
 _MOST_PROCESSES_BY_DEFAULT = 8
 _FORK_PATIENCE = 5.0
-_LEAST_SHARE_SECONDS = 0.002  # A shorter step of a share is not worth the wait for another process.
+_LEAST_SHARE_SECONDS = 0.001  # A shorter step of a share is not worth the wait for another process.
 
 
 @gin.configurable
@@ -115,7 +115,9 @@ class PettingZoo(BatchedEnvironment):
         fields = tf.numpy_function(python_faults.remembered(function), [argument], dtypes)
         team = [batch_size, self.spec.num_agents]
         shapes = [[*team, self.spec.observation_size], *[team] * 3, [*team, self.spec.action_size]]
-        return (), TimeStep(*map(tf.ensure_shape, fields, shapes))
+        for field, shape in zip(fields, shapes, strict=True):
+            field.set_shape(shape)
+        return (), TimeStep(*fields)
 
     def _try_the_pool(self, processes: int, by_default: bool) -> None:
         spent = timeit.timeit(lambda: self._try_episodes(self._batch, 1), number=1)

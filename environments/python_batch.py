@@ -47,7 +47,8 @@ class PythonBatch:
         self.observation_size = max(agent.observation_size for agent in self.agents)
         self.action_size = max(agent.action_size for agent in self.agents)
         flat = [spaces.flatten_space(agent.observation_space) for agent in self.agents]
-        self._low, self._high = bounds(flat, self.observation_size)
+        # Finite bounds, so that one comparison also finds NaN and infinity.
+        self._low, self._high = np.nan_to_num(bounds(flat, self.observation_size))
         sizes = np.array([[agent.action_size] for agent in self.agents])
         self._exists = np.arange(self.action_size) < sizes
 
@@ -74,12 +75,13 @@ class PythonBatch:
     def step(self, actions: np.ndarray) -> Arrays:
         """Agents that have left keep their last observation."""
         reward = np.zeros(actions.shape[:2], np.float32)
-        terminated, truncated = np.zeros((2, *reward.shape), bool)
+        terminated, truncated = np.zeros(reward.shape, bool), np.zeros(reward.shape, bool)
+        own = [agent.actions(actions[:, index]) for index, agent in enumerate(self.agents)]
         for episode, playing in enumerate(self._playing):
             if not playing:
                 continue
             copy = self._copies[episode]
-            joint = {agent.agent: agent.action(actions[episode, i]) for i, agent in playing.items()}
+            joint = {agent.agent: own[index][episode] for index, agent in playing.items()}
             observations, rewards, terminations, truncations, infos = copy.step(joint)
             remaining = copy.agents
             # By who acted: `copy.agents` no longer lists those whose last step it was.
@@ -109,19 +111,24 @@ class PythonBatch:
 
     def _checked(self, reward: np.ndarray, terminated: np.ndarray, truncated: np.ndarray) -> Arrays:
         seen = self._observation
-        fits = (np.isfinite(seen) & (seen >= self._low) & (seen <= self._high)).all(axis=-1)
-        for episode, index in np.argwhere(~fits):
+        if not (fits := (seen >= self._low) & (seen <= self._high)).all():
+            episode, index, _ = np.argwhere(~fits)[0]
             agent = self.agents[index]
             raise agent.mismatch(seen[episode, index, : agent.observation_size])
-        for _, index in np.argwhere(~np.isfinite(reward)):
-            raise BadEnvironmentError(f"{self.agents[index].agent}'s reward is NaN or infinite.")
-        for episode, index in np.argwhere(~self._mask.any(axis=-1)):
+        if not (finite := np.isfinite(reward)).all():
+            agent = self.agents[np.argwhere(~finite)[0, 1]]
+            raise BadEnvironmentError(f"{agent.agent}'s reward is NaN or infinite.")
+        if self.agents[0].discrete:
+            self._check_masks()
+        return seen.copy(), reward, terminated, truncated, self._mask.copy()
+
+    def _check_masks(self) -> None:
+        for episode, index in zip(*np.nonzero(~self._mask.any(axis=-1)), strict=True):
             if index in self._playing[episode]:
                 raise BadEnvironmentError(
                     f"{self.agents[index].agent}'s action_mask allows nothing."
                 )
             self._mask[episode, index] = self._exists[index]
-        return seen.copy(), reward, terminated, truncated, self._mask.copy()
 
 
 def bounds(boxes: Sequence[Any], size: int) -> tuple[np.ndarray, np.ndarray]:

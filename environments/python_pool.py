@@ -51,6 +51,8 @@ class PythonPool:
         self._helpers = []
 
     def _call(self, method: str, argument: np.ndarray) -> Arrays:
+        if not self._cuts:
+            return getattr(self._batch, method)(argument)
         own, *others = np.split(argument, self._cuts)
         busy = self._helpers[: len(others)]
         for helper, share in zip(busy, others, strict=True):

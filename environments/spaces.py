@@ -72,14 +72,14 @@ class AgentSpaces:
                 return mask
         return True
 
-    def action(self, padded: np.ndarray) -> Any:
-        """The action in the environment's own form."""
+    def actions(self, padded: np.ndarray) -> Any:
+        """This agent's [B, A] or [B] actions, each in the environment's own form."""
         space = self.action_space
         if isinstance(space, spaces.Box):
-            action = padded[: self.action_size].astype(space.dtype).reshape(space.shape)
-            return np.minimum(np.maximum(action, space.low), space.high)  # After rounding.
+            actions = padded[:, : self.action_size].astype(space.dtype).reshape(-1, *space.shape)
+            return np.minimum(np.maximum(actions, space.low), space.high)  # After rounding.
         assert isinstance(space, spaces.Discrete)
-        return int(padded) + int(np.asarray(space.start))
+        return (padded + space.start).tolist()
 
     def _refuse(self, kind: str, space: spaces.Space, reason: str) -> None:
         raise BadEnvironmentError(
@@ -102,16 +102,16 @@ def _is_image(space: spaces.Space) -> bool:
 
 
 def _flatten(space: spaces.Space, value: Any) -> np.ndarray:
-    if isinstance(space, spaces.Dict):
-        return np.concatenate([_flatten(child, value[key]) for key, child in space.items()])
-    if isinstance(space, spaces.Tuple):
-        return np.concatenate([_flatten(*pair) for pair in zip(space, value, strict=True)])
     if isinstance(space, spaces.Box):
         # Not `space.contains`: it is slow, and refuses float64 values for a float32 space.
         array = np.asarray(value, np.float32)
         if array.shape != space.shape:
             raise ValueError
         return array.ravel()
+    if isinstance(space, spaces.Dict):
+        return np.concatenate([_flatten(child, value[key]) for key, child in space.items()])
+    if isinstance(space, spaces.Tuple):
+        return np.concatenate([_flatten(*pair) for pair in zip(space, value, strict=True)])
     if not space.contains(value):
         raise ValueError
     return np.asarray(spaces.flatten(space, value))
