@@ -1,4 +1,5 @@
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -7,6 +8,7 @@ import tensorflow as tf
 
 from environments import navigation
 from tests.lala.probes import Loners, build, train
+from tf_teach.agents import q_team
 from tf_teach.agents.q_bottleneck import BottleneckQNetwork, bottleneck_loss, teammate_shares
 from tf_teach.agents.q_export import export_team
 from tf_teach.agents.q_networks import EquivariantQNetwork, FlatQNetwork, View
@@ -88,3 +90,19 @@ def test_the_export_carries_the_previous_observation_in_its_state(tmp_path):
         then["action"], team.act(second._replace(previous=first.observation))
     )
     assert (then["action"].numpy() != team.act(second).numpy()).any()
+
+
+def test_the_export_answers_alike_in_slices_and_together(tmp_path, monkeypatch):
+    monkeypatch.setattr(q_team, "_CELLS_AT_ONCE", 6 * 16)
+    team, views = team_of(EQUIVARIANT, 4), views_of(4, batch=7)
+    model = tf.saved_model.load(str(export_team(team, tmp_path)))
+    mask = np.random.default_rng(0).random((7, 4, 4)) < 0.6
+    expected = np.argmax(team.values(View.of_team(*views[:2], mask)), axis=-1)
+    assert len(np.unique(expected)) > 1
+    for name, batch in itertools.product(("masked", "together"), (0, 1, 7)):
+        served = model.signatures[name](
+            observation=views.observation[:batch],
+            state=tf.zeros([batch, 1]),
+            action_mask=tf.constant(mask[:batch]),
+        )
+        np.testing.assert_array_equal(served["action"], expected[:batch])

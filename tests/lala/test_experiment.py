@@ -1,4 +1,5 @@
 import json
+from unittest import mock
 
 import gin
 import numpy as np
@@ -10,7 +11,9 @@ from scipy.special import softmax
 from environments.navigation import Navigation
 from tests.lala.probes import train
 from tf_teach.agents.q_networks import View
+from tf_teach.replay.in_process import InProcessReplay
 from tf_teach.runs import checkpoints, training
+from tf_teach.runs.run import Run
 
 
 @pytest.fixture(scope="module")
@@ -107,3 +110,17 @@ def test_the_recipe_learns_short_walks_in_a_hundred_episodes(tmp_path):
     summary = train(lala, tmp_path)
     assert summary["success_rate"] > 0.95
     assert summary["mean_steps"] < 8
+
+
+@pytest.mark.parametrize(
+    ("own_row", "separately"), [("target_distances", False), ("travel_costs", True)]
+)
+def test_a_large_team_is_scored_agent_by_agent_if_its_shared_grid_is_not_what_each_sees(
+    tmp_path, own_row, separately
+):
+    bindings = ["Navigation.agents = 13", f"EquivariantQNetwork.own_row = @{own_row}"]
+    lala = training.build(["lala_navigation_7.gin", "lala_no_advice.gin"], bindings, 0).experiment
+    lala._final_evaluator = mock.Mock(episodes=0, return_value={"steps": 1, "return": 0})
+    with Run(tmp_path, 0, InProcessReplay(), lala.tables()) as run:
+        lala.summarize(run)
+    assert lala._final_evaluator.call_args.args[1] == separately

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
 
 import tensorflow as tf
@@ -12,7 +14,7 @@ from tf_teach.serving.export import export, require_shape
 
 
 def export_team(team: QTeam, directory: Path) -> Path:
-    """Saves the greedy policy, with the signatures `serving_default` and `masked`.
+    """Saves the greedy policy, with the signatures `serving_default`, `masked` and `together`.
 
     `state` is a flag that the episode has begun, then the last observations if the network
     reads them. `serving_default` has no mask, so it keeps each agent to the actions that it was
@@ -29,8 +31,12 @@ def export_team(team: QTeam, directory: Path) -> Path:
         tf.TensorSpec([None, *choices], tf.bool, name="action_mask"),
     ]
 
-    @tf.function(input_signature=inputs, autograph=False)
-    def masked(observation: tf.Tensor, state: tf.Tensor, action_mask: tf.Tensor) -> dict:
+    def respond(
+        act: Callable[[View], tf.Tensor],
+        observation: tf.Tensor,
+        state: tf.Tensor,
+        action_mask: tf.Tensor,
+    ) -> dict:
         observation = require_shape("observation", observation, [None, *seen])
         batch = tf.shape(observation)[0]
         state = require_shape("state", state, [batch, state_size])
@@ -40,8 +46,13 @@ def export_team(team: QTeam, directory: Path) -> Path:
             begun = state[:, :1, None] > 0
             previous = tf.where(begun, tf.reshape(state[:, 1:], [-1, *seen]), observation)
             next_state = tf.concat([next_state, tf.reshape(observation, [-1, state_size - 1])], 1)
-        action = team.act(View.of_team(observation, previous, action_mask))
+        action = act(View.of_team(observation, previous, action_mask))
         return {"action": action + spec.first_choice, "state": next_state}
+
+    masked, together = (
+        tf.function(functools.partial(respond, act), input_signature=inputs, autograph=False)
+        for act in (team.act, team.act_together)
+    )
 
     @tf.function(input_signature=inputs[:2], autograph=False)
     def serving_default(observation: tf.Tensor, state: tf.Tensor) -> dict:
@@ -50,4 +61,5 @@ def export_team(team: QTeam, directory: Path) -> Path:
 
     module = tf.Module()
     module.weights = list(team.network.weights)
-    return export(module, {"serving_default": serving_default, "masked": masked}, directory)
+    signatures = {"serving_default": serving_default, "masked": masked, "together": together}
+    return export(module, signatures, directory)

@@ -29,6 +29,8 @@ FORBIDDEN = -1e9
 Objective = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 """(the team's own loss, [B, T, N, A] masked values) -> the loss to minimise."""
 
+_CELLS_AT_ONCE = 2**16  # Each view may hold a grid of N × A. This many stay in a processor's cache.
+
 
 def masked(values: tf.Tensor, action_mask: tf.Tensor) -> tf.Tensor:
     return tf.where(action_mask, values, FORBIDDEN)
@@ -131,11 +133,19 @@ class QTeam(dqn_agent.DqnAgent):
 
     def act(self, views: View) -> tf.Tensor:
         """[B, N] greedy actions from the TF-Agents policy, which sees one view at a time."""
+
+        def choose(rows: View) -> tf.Tensor:
+            ones = tf.ones_like(rows.observation[:, 0])
+            step = ts.TimeStep(tf.fill(tf.shape(ones), ts.StepType.MID), 0 * ones, ones, rows)
+            return self.policy.action(step).action
+
         rows = tf.nest.map_structure(lambda x: tf.reshape(x, [-1, x.shape[-1]]), views)
-        ones = tf.ones_like(rows.observation[:, 0])
-        step = ts.TimeStep(tf.fill(tf.shape(ones), ts.StepType.MID), 0 * ones, ones, rows)
-        action = self.policy.action(step).action
-        return tf.reshape(action, [-1, self.spec.num_agents])
+        at_once = max(_CELLS_AT_ONCE // (self.spec.num_agents * self.spec.action_size), 1)
+        return tf.reshape(_in_slices(choose, rows, at_once), [-1, self.spec.num_agents])
+
+    def act_together(self, views: View) -> tf.Tensor:
+        """`act`, with the work that `QNetwork.team_values` shares done once."""
+        return tf.argmax(self.values(views), axis=-1, output_type=tf.int32)
 
     def play(
         self,
@@ -232,6 +242,17 @@ def _kept_alike(value: Any) -> tf.Variable:
     """A variable to which every replica assigns the same value."""
     first = tf.VariableAggregation.ONLY_FIRST_REPLICA
     return tf.Variable(value, trainable=False, aggregation=first)
+
+
+def _in_slices(choose: Callable[[View], tf.Tensor], rows: View, most: int) -> tf.Tensor:
+    """`choose(rows)`, from equal slices of at most `most` rows."""
+    count = tf.shape(rows.observation)[0]
+    slices = count // most + 1
+    order = tf.reshape(tf.range(count + -count % slices) % tf.maximum(count, 1), [slices, -1])
+    chosen = tf.map_fn(
+        lambda some: choose(View(*(tf.gather(x, some) for x in rows))), order, parallel_iterations=1
+    )
+    return tf.reshape(chosen, [-1])[:count]
 
 
 def _greedy(values: tf.Tensor, t: tf.Tensor) -> tf.Tensor:

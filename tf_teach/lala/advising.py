@@ -108,9 +108,8 @@ class Advising:
         for _, adam in self._parts.values():
             adam.slow_to(fraction)
 
-    def update(self, windows: Windows, seed: tf.Tensor) -> Metrics:
-        """One step for each network, the team's included."""
-        values = self._team.values(windows.views)
+    def update(self, windows: Windows, values: tf.Tensor, seed: tf.Tensor) -> Metrics:
+        """One step for each network, the team's included. `values` are the team's, before it."""
         decisions = tf.nn.softmax(values / self._temperature)
         advice, metrics = self.update_advisor(windows, values)
         if self.discriminators:

@@ -10,10 +10,12 @@ import tensorflow as tf
 from environments.interface import BatchedEnvironment
 from environments.rollout import Episodes
 from tf_teach.agents.q_team import QTeam
+from tf_teach.agents.q_windows import Windows
 from tf_teach.runs.compiled import Compiled
 
 _BATCH = 50
 """Episodes played at once. A batch lasts as long as its longest episode, so small is quick."""
+_COMPARED_STEPS = 8
 
 
 def episode_scores(environment: BatchedEnvironment, episodes: Episodes) -> dict[str, tf.Tensor]:
@@ -29,25 +31,35 @@ def episode_scores(environment: BatchedEnvironment, episodes: Episodes) -> dict[
     return {name: tf.cast(score, tf.float32) for name, score in scores.items()}
 
 
+def views_agree(team: QTeam, windows: Windows) -> bool:
+    """Whether, on a few steps from all over these windows, each agent alone finds the values that
+    `QNetwork.team_values` gives it.
+    """
+    rows = np.linspace(0, len(windows.active) - 1, _COMPARED_STEPS, dtype=int)
+    views = tf.nest.map_structure(lambda x: tf.gather(x[:, 0], rows), windows.views)
+    alone, together = team.network.own_values(views), team.network.team_values(views)
+    return np.allclose(alone, together, rtol=1e-3, atol=1e-3)
+
+
 class Evaluator:
     """Plays a fixed number of episodes, whose starts a seed decides. See `QTeam.play`."""
 
-    def __init__(
-        self, environment: BatchedEnvironment, team: QTeam, episodes: int, separately: bool = False
-    ) -> None:
+    def __init__(self, environment: BatchedEnvironment, team: QTeam, episodes: int) -> None:
         self.episodes, self._batch = episodes, min(episodes, _BATCH)
 
-        def play(seed: tf.Tensor) -> dict[str, tf.Tensor]:
+        def play(seed: tf.Tensor, separately: bool) -> dict[str, tf.Tensor]:
             played = team.play(environment, seed, self._batch, separately=separately)
             return episode_scores(environment, played)
 
         self._play = Compiled(play, environment.compilable)
 
-    def __call__(self, seed: Sequence[int] | np.ndarray) -> dict[str, float]:
+    def __call__(
+        self, seed: Sequence[int] | np.ndarray, separately: bool = False
+    ) -> dict[str, float]:
         """The mean of each of `episode_scores`."""
         batches = -(-self.episodes // self._batch)
         seeds = np.random.default_rng(seed).integers(2**31, size=(batches, 2), dtype=np.int32)
-        scores = [self._play(batch_seed) for batch_seed in seeds]
+        scores = [self._play(batch_seed, separately) for batch_seed in seeds]
         return {
             name: float(
                 np.concatenate([x[name] for x in scores])[: self.episodes].mean(dtype=float)

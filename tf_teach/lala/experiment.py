@@ -19,7 +19,7 @@ from tf_teach.errors import ConfigError
 from tf_teach.lala import pictures
 from tf_teach.lala.advising import Advising, Metrics
 from tf_teach.lala.conflicts import ConflictRule, Conflicts
-from tf_teach.lala.evaluation import Evaluator
+from tf_teach.lala.evaluation import Evaluator, views_agree
 from tf_teach.lala.export import export_advisor
 from tf_teach.replay.interface import Table
 from tf_teach.runs import checks, replicas
@@ -30,6 +30,7 @@ from tf_teach.runs.run import Run
 TABLE = "windows"
 TARGET_SUCCESS = 0.9
 _ANIMATED_EPISODES = 3
+_MOST_AGENTS_ALWAYS_SCORED_SEPARATELY = 12  # Each agent's working alone costs N times as much.
 
 
 @gin.configurable
@@ -99,7 +100,7 @@ class Lala(Experiment):
         self._replay_windows, self._final_rate = replay_windows, final_rate
         self._curve_cycles = _spaced_cycles(self._cycles, curve_spacing)
         self._curve_evaluator = Evaluator(environment, self.team, curve_episodes)
-        self._final_evaluator = Evaluator(environment, self.team, final_episodes, separately=True)
+        self._final_evaluator = Evaluator(environment, self.team, final_episodes)
         self._play = Compiled(self._play_windows, environment.compilable)
         self._replicas = replicas.Replicas()
         self._set_windows = math.lcm(judges.set_size, window) // window if judges else 1
@@ -157,7 +158,11 @@ class Lala(Experiment):
 
     def summarize(self, run: Run) -> dict[str, Any]:
         """The trained team's figures, on episodes that neither training nor the curves drew."""
-        scores = self._final_evaluator(run.seed_for("final evaluation"))
+        separately = self.team.spec.num_agents <= _MOST_AGENTS_ALWAYS_SCORED_SEPARATELY
+        checked = 0 if separately else self._episodes_per_cycle
+        if checked:
+            separately = not views_agree(self.team, self.collect(run.seed_for("views")))
+        scores = self._final_evaluator(run.seed_for("final evaluation"), separately)
         summary: dict[str, Any] = {"mean_steps": scores["steps"], "final_return": scores["return"]}
         if "success" in scores:
             steps, success = run.history("curve/success")
@@ -166,7 +171,7 @@ class Lala(Experiment):
             summary = {"success_rate": scores["success"], **summary, "episodes_to_target": first}
         episodes = self._cycles * self._episodes_per_cycle
         curves = len(run.history("curve/return")[0]) * self._curve_evaluator.episodes
-        simulated = episodes + curves + self._final_evaluator.episodes
+        simulated = episodes + curves + checked + self._final_evaluator.episodes
         return summary | {"episodes": episodes, "simulator_episodes": simulated}
 
     def _take_turn(self, run: Run, turn: Turn) -> float:
@@ -208,13 +213,13 @@ class Lala(Experiment):
         return {name: total / self._updates for name, total in totals.items()}
 
     def _update_once(self, windows: Windows, seed: tf.Tensor) -> Metrics:
-        conflict_rate = self.conflicts.rate(self.team.values(windows.views), windows.active)
+        values = self.team.values(windows.views)
         if self.advising:
-            metrics = self.advising.update(windows, seed)
+            metrics = self.advising.update(windows, values, seed)
         else:
             info = self.team.train(windows, seed=seed)
             metrics = {"loss/agents": info.loss, "loss/td": info.extra}
-        return metrics | {"conflict_rate/agents": conflict_rate}
+        return metrics | {"conflict_rate/agents": self.conflicts.rate(values, windows.active)}
 
 
 def _spaced_cycles(last: int, spacing: float) -> set[int]:
