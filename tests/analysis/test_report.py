@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from scipy import stats
 
 import tf_teach
 from tf_teach.analysis import statistics
@@ -42,6 +43,31 @@ def test_an_interval_is_seeded_and_lies_within_the_scores(scores):
     estimate = statistics.interquartile_mean(np.array(scores, float))
     assert estimate == statistics.interquartile_mean(np.array(scores, float))
     assert min(scores) <= estimate.low <= estimate.value <= estimate.high <= max(scores)
+
+
+@given(*[st.lists(st.integers(-5, 5), min_size=2, max_size=9)] * 2)
+def test_intervals_are_those_of_scipys_bootstrap(scores, baseline):
+    def trimmed(x, axis):
+        return stats.trim_mean(x, 0.25, axis=axis)
+
+    def wins(x, y, axis):
+        x, y = x[..., :, None], y[..., None, :]
+        return ((x > y) + (x == y) / 2).mean(axis=(-2, -1))
+
+    x, y = np.array(scores, float), np.array(baseline, float)
+    for ours, theirs, samples in [
+        (statistics.interquartile_mean, trimmed, [x]),
+        (statistics.probability_of_improvement, wins, [x, y]),
+    ]:
+        result = stats.bootstrap(samples, theirs, n_resamples=5000, method="percentile", rng=0)
+        assert ours(*samples)[1:] == pytest.approx(tuple(result.confidence_interval))
+
+
+def test_many_groups_are_plotted_on_several_pages(tmp_path):
+    for group in range(14):
+        fake_run(tmp_path / f"runs/config{group}/seed0", 0, float(group))
+    tf_teach.report(tmp_path / "runs", out_dir=tmp_path)
+    assert {x.name for x in tmp_path.glob("*.png")} == {"return-1-of-2.png", "return-2-of-2.png"}
 
 
 def test_runs_become_a_table_plots_csv_and_marl_eval_json(tmp_path):

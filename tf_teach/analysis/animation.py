@@ -35,7 +35,8 @@ def save_gif(
         canvas.draw()
         return np.asarray(canvas.buffer_rgba())
 
-    with matplotlib.rc_context(PLAIN_TEXT):
+    # With no fixed height for the title, each frame would lay out the hidden axes to find one.
+    with matplotlib.rc_context({**PLAIN_TEXT, "axes.titley": 1.0}):
         save_frames(path, map(render, range(frames)), seconds_per_frame)
 
 

@@ -31,8 +31,8 @@ def plot_curves(
     `levels` are drawn as dashed horizontal lines.
     """
     with matplotlib.rc_context(PLAIN_TEXT):
-        figure = Figure(figsize=(7.5, 4.5), dpi=110, layout="constrained")
-        axes = figure.subplots()
+        figure = Figure(figsize=(7.5, 4.5), dpi=110)
+        axes = figure.add_axes((0.11, 0.11, 0.87, 0.82))  # A layout engine would draw it twice.
         draw_curves(axes, curves, levels)
         axes.set(xlabel=xlabel, ylabel=ylabel, title=title)
         figure.savefig(path)

@@ -14,13 +14,14 @@ import numpy as np
 
 from tf_teach.analysis import statistics
 from tf_teach.analysis.groups import Group
-from tf_teach.analysis.plots import plot_curves
+from tf_teach.analysis.plots import Curves, plot_curves
 from tf_teach.analysis.statistics import Estimate
 from tf_teach.errors import ConfigError
 from tf_teach.runs.atomic import write_text
 from tf_teach.runs.checks import suggestion
 
 _LOWER_IS_BETTER = ("episodes_to_target", "mean_steps", "advice")
+_CURVES_A_PAGE = 12
 _NEVER = 1e30  # Stands for a target that was never reached, so that such runs still rank last.
 
 
@@ -88,10 +89,21 @@ def write(report: Report, groups: list[Group], directory: Path) -> None:
             values = np.array([result.curves[metric]["values"] for result in results])
             curves.setdefault(metric, {})[group.label] = np.array(curve["episodes"]), values
     for metric, lines in curves.items():
-        title = "Mean and standard deviation over seeds"
-        plot_curves(
-            directory / f"{re.sub(r'[^A-Za-z0-9_]', '_', metric)}.png", lines, metric, title
-        )
+        stem, pages = re.sub(r"[^A-Za-z0-9_]", "_", metric), _pages(lines, report.baseline)
+        for number, page in enumerate(pages, 1):
+            name = f"{stem}-{number}-of-{len(pages)}" if len(pages) > 1 else stem
+            title = "Mean and standard deviation over seeds"
+            plot_curves(directory / f"{name}.png", page, metric, title)
+
+
+def _pages(lines: Curves, baseline: str) -> list[Curves]:
+    """Few enough curves to tell apart on each, the baseline's among them."""
+    shared = [baseline] if baseline in lines else []
+    rest = [label for label in lines if label != baseline]
+    return [
+        {label: lines[label] for label in [*shared, *rest[start : start + _CURVES_A_PAGE]]}
+        for start in range(0, max(len(rest), 1), _CURVES_A_PAGE)
+    ]
 
 
 def _scores(group: Group) -> dict[str, np.ndarray]:

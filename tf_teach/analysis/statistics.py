@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 _RESAMPLES = 5000
 
@@ -20,29 +19,35 @@ class Estimate(NamedTuple):
 
 
 def interquartile_mean(scores: np.ndarray) -> Estimate:
-    return _estimate(lambda x, axis: stats.trim_mean(x, 0.25, axis=axis), scores)
+    (draws,), cut = _draws(len(scores)), len(scores) // 4
+    return _estimate(np.sort(scores[draws])[:, cut : len(scores) - cut].mean(axis=1))
 
 
 def mean(scores: np.ndarray) -> Estimate:
-    return _estimate(np.mean, scores)
+    (draws,) = _draws(len(scores))
+    return _estimate(scores[draws].mean(axis=1))
 
 
 def probability_of_improvement(scores: np.ndarray, baseline: np.ndarray) -> Estimate:
     """How often a run scores above one of the baseline's; ties count half."""
-
-    def share(x: np.ndarray, y: np.ndarray, axis: int) -> np.ndarray:
-        n, m = x.shape[axis], y.shape[axis]
-        ranks = stats.rankdata(np.concatenate([x, y], axis=axis), axis=axis)
-        return (ranks[..., :n].sum(axis=axis) - n * (n + 1) / 2) / (n * m)
-
-    return _estimate(share, scores, baseline)
+    wins = (1 + np.sign(scores[:, None] - baseline)) / 2
+    own, other = map(_times_drawn, _draws(*wins.shape))
+    return _estimate(np.einsum("ij,ij->i", own @ wins, other) / wins.size)
 
 
-def _estimate(statistic: Callable[..., np.ndarray], *samples: np.ndarray) -> Estimate:
-    value = float(statistic(*samples, axis=-1))
-    if min(map(len, samples)) < 2:
-        return Estimate(value, np.nan, np.nan)
-    result = stats.bootstrap(
-        samples, statistic, n_resamples=_RESAMPLES, method="percentile", vectorized=True, rng=0
-    )
-    return Estimate(value, *map(float, result.confidence_interval))
+@functools.lru_cache(maxsize=8)
+def _draws(*sizes: int) -> list[np.ndarray]:
+    """For each sample, rows of indices: itself, then its resamples unless some size is 1."""
+    generator, count = np.random.default_rng(0), _RESAMPLES if min(sizes) > 1 else 0
+    return [np.vstack([np.arange(n), generator.integers(n, size=(count, n))]) for n in sizes]
+
+
+def _times_drawn(draws: np.ndarray) -> np.ndarray:
+    places = draws + np.arange(0, draws.size, draws.shape[1])[:, None]
+    return np.bincount(places.ravel(), minlength=draws.size).reshape(draws.shape)
+
+
+def _estimate(figures: np.ndarray) -> Estimate:
+    """From a statistic of each row of `_draws`."""
+    interval = np.percentile(figures[1:], [2.5, 97.5]) if len(figures) > 1 else [np.nan] * 2
+    return Estimate(*map(float, (figures[0], *interval)))
