@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -50,6 +51,7 @@ def launch(main: Callable[..., None], takes_arguments: bool = False) -> None:
             sys.exit(f"Error: unexpected argument '{argv[1]}'. See --help.")
         os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))  # Where `bazel run` was called.
         logging.set_verbosity(logging.ERROR)
+        gc.set_threshold(50_000)  # Importing and tracing make millions of objects, all long-lived.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             main(*argv[1:])

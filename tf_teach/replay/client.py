@@ -21,6 +21,7 @@ from tf_teach.runs.compiled import Compiled
 Request = multiprocessing.pool.AsyncResult
 _FAULTS = (RuntimeError, reverb.DeadlineExceededError, tf.errors.OpError)
 _PAUSE_SECONDS = 0.2
+_MOST_PENDING = 96  # From 100 unconfirmed items on, Reverb floods its log with warnings.
 
 
 class ReverbClient(Store):
@@ -119,10 +120,11 @@ class ReverbClient(Store):
 
     def _write(self, name: str, rows: np.ndarray) -> None:
         writer = self._writer = self._writer or self._client.trajectory_writer(1)
-        for row in rows:
-            writer.append({name: row})
-            writer.create_item(name, 1.0, writer.history[name][-1])
-        writer.end_episode(timeout_ms=int(1000 * self.deadline_seconds))
+        for start in range(0, len(rows), _MOST_PENDING):
+            for row in rows[start : start + _MOST_PENDING]:
+                writer.append({name: row})
+                writer.create_item(name, 1.0, writer.history[name][-1])
+            writer.end_episode(timeout_ms=int(1000 * self.deadline_seconds))
 
     def _draw_rows(self, name: str, count: int, width: int) -> tf.Tensor:
         # A long-lived iterator prefetches, and would hand out rows from before a `clear`. This
