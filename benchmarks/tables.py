@@ -1,8 +1,8 @@
-"""Markdown tables of figures over seeds."""
+"""Markdown tables of figures over seeds, and of timings."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -31,6 +31,16 @@ def lead(ours: Sequence[float], theirs: Sequence[float]) -> str:
         np.array([a - b for a, b in zip(ours, theirs, strict=False)])
     )
     return f"{value:+.2f}" if np.isnan(low) else f"{value:+.2f} [{low:+.2f}, {high:+.2f}]"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{1e3 * seconds:.{1 if seconds < 0.01 else 0}f} ms"
+    return f"{seconds:.{1 if seconds < 10 else 0}f} s"
+
+
+def memory(figures: Mapping[str, float]) -> str:
+    return f"{figures['peak_mb']:,.0f} MB"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

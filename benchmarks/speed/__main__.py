@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from benchmarks.command_line import run_tables
-from benchmarks.speed import own_tables, peer_tables
+from benchmarks.speed import interfaces, own_tables, peer_tables
 
 _TABLES = {
     table.__name__: table
@@ -15,6 +15,8 @@ _TABLES = {
         peer_tables.session,
         peer_tables.job,
         peer_tables.spread,
+        interfaces.training,
+        interfaces.afterwards,
         own_tables.pretraining,
         own_tables.lala,
         own_tables.driver,

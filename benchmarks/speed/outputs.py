@@ -59,16 +59,11 @@ def serving(config: str, bindings: list[str], batch_sizes: list[int]) -> Figures
     figures: Figures = {}
     for name, write in writers.items():
         with tempfile.TemporaryDirectory() as folder:
-            figures[name] = [seconds(functools.partial(write, Path(folder)))]
+            writing = seconds(functools.partial(write, Path(folder)))
             model = tf.saved_model.load(f"{folder}/1")
-        call = model.signatures["serving_default"]
-        for size in batch_sizes:
-            inputs = {
-                key: tf.random.uniform([size, *_sizes(spec, job)])
-                for key, spec in call.structured_input_signature[1].items()
-            }
-            repeats = 49 if size == 1 else 3
-            figures[name].append(timed(functools.partial(call, **inputs), repeats)["seconds"])
+        for label, key in [(name, "serving_default"), (f"{name}, `together`", "together")]:
+            if call := model.signatures.get(key):
+                figures[label] = [writing, *(_latency(call, size, job) for size in batch_sizes)]
     return figures
 
 
@@ -82,6 +77,14 @@ def rendering(frames: int) -> Figures:
 
     with tempfile.TemporaryDirectory() as folder:
         return timed(lambda: save_gif(Path(folder) / "episode.gif", draw, frames), 1)
+
+
+def _latency(call: Any, size: int, job: Any) -> float:
+    inputs = {
+        key: tf.cast(tf.random.uniform([size, *_sizes(spec, job)]), spec.dtype)
+        for key, spec in call.structured_input_signature[1].items()
+    }
+    return timed(functools.partial(call, **inputs), 49 if size == 1 else 3)["seconds"]
 
 
 def _sizes(spec: tf.TensorSpec, job: Any) -> list[int]:

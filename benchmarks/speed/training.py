@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import statistics
 import tempfile
@@ -158,7 +159,9 @@ def lala_cycle(agents: int, updates: int) -> Figures:
 
 
 def driver(episodes: int) -> Figures:
-    """Seconds for simple_spread episodes: stepped bare, and played by a policy through us."""
+    """Seconds for simple_spread episodes stepped `bare`, and how many times longer they take
+    through us: with the same `fixed` actions, and with a `policy`.
+    """
     from mpe2 import simple_spread_v4
 
     matd3: Any = training.build(["matd3_simple_spread.gin"], [], 0).experiment
@@ -172,7 +175,13 @@ def driver(episodes: int) -> Figures:
             while copy.agents:
                 copy.step(joint)
 
-    play()
-    pairs = [(seconds(bare), seconds(play)) for _ in range(max(3, 200 // episodes))]
+    def drive(seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        task, action = matd3.trainer.environment.task, tf.fill([episodes, 3, 5], 0.5)
+        played = rollout(task, lambda *_: (action, (), ()), task.reset(seed, episodes))
+        return played.observation, played.reward
+
+    ways: list[Any] = [bare, functools.partial(Compiled(drive, xla=False), SEED), play]
+    _, *times = ([seconds(way) for way in ways] for _ in range(1 + max(5, 300 // episodes)))
     matd3.close()
-    return dict(zip(("bare", "driven"), np.median(pairs, axis=0), strict=True))
+    fixed, policy = np.median([np.divide(rest, first) for first, *rest in times], axis=0)
+    return {"bare": np.median(times, axis=0)[0], "fixed": fixed, "policy": policy}
