@@ -106,3 +106,23 @@ def test_the_export_answers_alike_in_slices_and_together(tmp_path, monkeypatch):
             action_mask=tf.constant(mask[:batch]),
         )
         np.testing.assert_array_equal(served["action"], expected[:batch])
+
+
+def test_tied_rounds_have_the_summed_gradient_of_equal_untied_ones():
+    tied, untied = (
+        team_of(functools.partial(EQUIVARIANT, rounds=3, tied=x), 4).network for x in (True, False)
+    )
+    weights = tied.get_weights()
+    untied.set_weights([*weights[:2], *weights[2:5] * 3, *weights[5:]])
+    views = views_of(4)
+
+    @tf.function(jit_compile=True, autograph=False)
+    def gradients(network):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(tf.square(network.team_values(views)))
+        return tape.gradient(loss, network.trainable_weights)
+
+    looped, apart = gradients(tied), gradients(untied)
+    expected = [*apart[:2], *(sum(apart[i:11:3]) for i in (2, 3, 4)), *apart[11:]]
+    for found, wanted in zip(looped, expected, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-2)

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from environments.interface import BatchedEnvironment
 from environments.rollout import Episodes
+from tf_teach.agents.q_networks import View
 from tf_teach.agents.q_team import QTeam
 from tf_teach.agents.q_windows import Windows
 from tf_teach.runs.compiled import Compiled
@@ -35,10 +36,12 @@ def views_agree(team: QTeam, windows: Windows) -> bool:
     """Whether, on a few steps from all over these windows, each agent alone finds the values that
     `QNetwork.team_values` gives it.
     """
-    rows = np.linspace(0, len(windows.active) - 1, _COMPARED_STEPS, dtype=int)
-    views = tf.nest.map_structure(lambda x: tf.gather(x[:, 0], rows), windows.views)
-    alone, together = team.network.own_values(views), team.network.team_values(views)
-    return np.allclose(alone, together, rtol=1e-3, atol=1e-3)
+    network, played = team.network, windows.views
+    for row in np.linspace(0, len(windows.active) - 1, _COMPARED_STEPS, dtype=int):
+        views = View(*(x[row, :1] for x in played))
+        if not np.allclose(network.own_values(views), network.team_values(views), 1e-3, 1e-3):
+            return False
+    return True
 
 
 class Evaluator:
