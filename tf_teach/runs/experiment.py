@@ -31,7 +31,7 @@ class Collection(NamedTuple):
 
     Attributes:
         table: The replay table that they fill.
-        variables: All that they need of the learner's.
+        variables: All that they need of the learner's, in float32.
         collect: Adds one learner step's worth of experience, and returns a figure to log.
     """
 

@@ -18,6 +18,7 @@ from tf_teach.errors import ConfigError, ReplayError
 from tf_teach.replay import server
 from tf_teach.replay.client import ReverbClient
 from tf_teach.runs import progress
+from tf_teach.runs.compiled import Compiled
 from tf_teach.runs.experiment import Collection, Experiment
 
 _VARIABLES = containers.DEFAULT_TABLE
@@ -29,10 +30,11 @@ _POLL_SECONDS = 0.01
 def tables(experiment: Experiment, digest: str) -> list[reverb.Table]:
     """A server's tables, for the config that `digest` stands for."""
     shared = _collection_of(experiment)
-    specs = [tf.TensorSpec(variable.shape, variable.dtype) for variable in shared.variables]
+    # One tensor for all the variables: Reverb's cost is for each tensor, whatever its size.
+    signature = [tf.TensorSpec([2], tf.int64), tf.TensorSpec([sum(_lengths(shared))])]
     return [
         server.uniform_table(shared.table, experiment.tables()[shared.table]),
-        server.uniform_table(_VARIABLES, 1, signature=[tf.TensorSpec([2], tf.int64), *specs]),
+        server.uniform_table(_VARIABLES, 1, signature=signature),
         server.uniform_table(_reports(digest), _MOST_REPORTS, max_times_sampled=1),
     ]
 
@@ -51,6 +53,7 @@ class Link:
         self.collection, self._reports = _collection_of(experiment), _reports(digest)
         self.table, self.client = self.collection.table, ReverbClient(address, deadline_seconds)
         self._position: list[int] | None = None
+        self._packed, self._unpack = Compiled(self._join, False), Compiled(self._assign, False)
         try:
             progress.say(f"Connecting to the replay server at {address}.")
             self._sizes()
@@ -92,10 +95,9 @@ class Link:
             wanted = sizes[self._reports] < _BACKLOG
             # A resting collector looks now and then too, in case the learner has finished.
             if sizes[_VARIABLES] and (wanted or polls % 100 == 0):
-                position, *values = self.client.call(_VARIABLES, self._container.pull)
+                position, values = self.client.call(_VARIABLES, self._container.pull)
                 self._position = position.numpy().tolist()
-                for variable, value in zip(self.collection.variables, values, strict=True):
-                    variable.assign(value)
+                self._unpack(values)
             # With no variables, the server has restarted, and the learner may be short of rows.
             if self._position and (wanted or self._position[0] == self._position[1]):
                 return self._position
@@ -109,8 +111,16 @@ class Link:
         self.client.close()
 
     def _publish(self, step: int, steps: int) -> None:
-        values = [tf.constant([step, steps], tf.int64), *self.collection.variables]
+        values = [tf.constant([step, steps], tf.int64), self._packed()]
         self.client.call(_VARIABLES, lambda: self._container.push(values))
+
+    def _join(self) -> tf.Tensor:
+        return tf.concat([tf.reshape(x, [-1]) for x in self.collection.variables], axis=0)
+
+    def _assign(self, packed: tf.Tensor) -> None:
+        parts = tf.split(packed, _lengths(self.collection))
+        for variable, part in zip(self.collection.variables, parts, strict=True):
+            variable.assign(tf.reshape(part, variable.shape))
 
     def _sizes(self) -> dict[str, int]:
         sizes = self.client.sizes(self.table)
@@ -124,6 +134,10 @@ class Link:
     def _pause(self) -> None:
         self.client.while_waiting()
         time.sleep(_POLL_SECONDS)
+
+
+def _lengths(collection: Collection) -> list[int]:
+    return [variable.shape.num_elements() for variable in collection.variables]
 
 
 def _reports(digest: str) -> str:
