@@ -51,7 +51,7 @@ def steps(root: Path) -> None:
 
 def session(root: Path) -> None:
     def row(cores: int) -> list[object]:
-        ours = measure("speed.training:sessions", ["hmat_one_box.gin"], [], 3, cores=cores)
+        ours = measure("speed.training:sessions", ["hmat_one_box.gin"], [], 7, cores=cores)
         stock = _stock_session(cores)
         return [
             cores,

@@ -86,6 +86,21 @@ def test_a_sample_fetched_ahead_gives_rows_added_since_their_fair_share(tmp_path
     replay.close()
 
 
+@pytest.mark.parametrize("most_added", [1, 3, 12])
+def test_fetching_ahead_loses_and_repeats_no_row_and_keeps_none_for_long(most_added):
+    replay, generator, added = ReverbReplay(), np.random.default_rng(0), 0
+    replay.open({"lessons": 80}, seed=0)
+    table = Table(replay, "lessons", LAYOUT)
+    while added < 200:
+        count = generator.integers(1, most_added + 1)
+        table.add(items(range(added, added + count)))
+        added += count
+        assert set(table.sample(50)["id"]) <= set(range(added - 90, added))
+    assert table.size == 80
+    assert set(table.sample(3000)["id"]) == set(range(added - 80, added))
+    replay.close()
+
+
 def test_samples_fetched_ahead_are_dropped_by_a_clear():
     replay = ReverbReplay()
     replay.open({"lessons": 100}, seed=0)

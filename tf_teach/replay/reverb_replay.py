@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import shutil
 import tempfile
@@ -18,6 +19,7 @@ from tf_teach.runs import checks
 
 _MOST_SAMPLES_AHEAD, _MOST_BYTES_AHEAD = 16, 2**24
 _MOST_FRESH_SHARE = 0.125
+_LEAD = 0.5  # A request is made when this share of the last one's samples is still unused.
 
 
 @dataclasses.dataclass
@@ -26,7 +28,7 @@ class _Ahead:
 
     Attributes:
         left: How many are still unused.
-        fresh: The rows added since, which the server has yet to get.
+        fresh: The rows added since.
     """
 
     request: Request
@@ -55,39 +57,38 @@ class ReverbReplay(Replay):
         self.server = server.start(tables, Path(self._scratch.name), saved)
         self._client = ReverbClient(f"{server.LOOPBACK}:{self.server.port}", self._deadline)
         self._capacities, self._sizes = capacities, self._client.sizes("', '".join(capacities))
-        self._ahead: dict[str, _Ahead] = {}
-        self._last_added: dict[str, int] = {}
+        self._ahead: dict[str, list[_Ahead]] = {name: [] for name in capacities}
+        self._added_since_sample: collections.Counter[str] = collections.Counter()
         self._generator = np.random.default_rng(seed)
 
     def add(self, name: str, rows: np.ndarray) -> None:
         self._sizes[name] = min(self._sizes[name] + len(rows), self._capacities[name])
-        self._last_added[name] = len(rows)
-        if (ahead := self._ahead.get(name)) is None:
+        self._added_since_sample[name] += len(rows)
+        if not (queue := self._ahead[name]):
             self._client.add(name, rows)
             return
-        ahead.fresh.append(rows)
-        if sum(map(len, ahead.fresh)) > _MOST_FRESH_SHARE * self._capacities[name]:
+        for ahead in queue:
+            ahead.fresh.append(rows)
+        if sum(map(len, queue[0].fresh)) > _MOST_FRESH_SHARE * self._capacities[name]:
             self._catch_up(name)
 
     def sample(self, name: str, count: int, width: int) -> np.ndarray:
-        ahead = self._ahead.get(name)
-        if ahead is None or ahead.shape != (count, width):
-            self._catch_up(name)
-            rows = self._client.sample(name, count, width)
-        else:
+        queue = self._ahead[name]
+        if queue and queue[0].shape == (count, width):
+            ahead = queue[0]
             ahead.left -= 1
             rows = self._client.wait(name, ahead.request).reshape(-1, count, width)[ahead.left]
             fresh = np.concatenate([rows[:0], *ahead.fresh])
             places = self._generator.integers(-ahead.size, len(fresh), size=count)
             rows[places >= 0] = fresh[places[places >= 0]]
-            if not ahead.left:
-                self._catch_up(name)
-        if name not in self._ahead:
-            self._ask_ahead(name, count, width)
+        else:
+            self._catch_up(name)
+            rows = self._client.sample(name, count, width)
+        self._ask_ahead(name, count, width)
         return rows
 
     def clear(self, name: str) -> None:
-        self._ahead.pop(name, None)
+        self._ahead[name].clear()
         self._sizes[name] = 0
         self._client.clear(name)
 
@@ -108,15 +109,26 @@ class ReverbReplay(Replay):
         self._scratch.cleanup()
 
     def _ask_ahead(self, name: str, count: int, width: int) -> None:
-        room = _MOST_FRESH_SHARE * self._capacities[name] / (self._last_added.get(name) or 1)
+        """Replaces samples that are running out, early enough that the learner need not wait."""
+        queue, added = self._ahead[name], self._added_since_sample.pop(name, 1)
+        room = _MOST_FRESH_SHARE * self._capacities[name] / added / (1 + _LEAD)
         samples = int(
             min(room, _MOST_SAMPLES_AHEAD, max(_MOST_BYTES_AHEAD / (4 * count * width), 1))
         )
-        if samples:
+        if not samples:
+            self._catch_up(name)
+        elif sum(ahead.left for ahead in queue) <= _LEAD * samples:
+            self._send_fresh(name)
             request = self._client.ask_for(name, samples * count, width)
-            self._ahead[name] = _Ahead(request, (count, width), self._sizes[name], samples)
+            queue.append(_Ahead(request, (count, width), self._sizes[name], samples))
+        queue[:] = [ahead for ahead in queue if ahead.left]
 
     def _catch_up(self, name: str) -> None:
         """Drops what was fetched ahead, and sends the server the rows that it lacks."""
-        if (ahead := self._ahead.pop(name, None)) and ahead.fresh:
-            self._client.add(name, np.concatenate(ahead.fresh))
+        self._send_fresh(name)
+        self._ahead[name].clear()
+
+    def _send_fresh(self, name: str) -> None:
+        """The server has every row from before the newest request."""
+        if (queue := self._ahead[name]) and queue[-1].fresh:
+            self._client.add(name, np.concatenate(queue[-1].fresh))
