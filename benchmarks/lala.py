@@ -9,17 +9,18 @@ from tf_teach.runs import quiet
 
 _LEARNING = ("default", "table1", "ablations", "flat", "inputs")
 _SIZES = ("reference", "transfer", "advisor")
-_SEEDS = range(5)
+_HEADLINES = ("default", "transfer")  # Five seeds are too few for these: single ones fail.
 
 
 def _make(table: str, root: Path) -> None:
     quiet.import_libraries()
     from benchmarks import lala_learning, lala_sizes
 
+    seeds = range(20 if table in _HEADLINES else 5)
     if table in _LEARNING:
-        lala_learning.report(table, root, _SEEDS)
+        lala_learning.report(table, root, seeds)
     else:
-        getattr(lala_sizes, table)(root, _SEEDS)
+        getattr(lala_sizes, table)(root, seeds)
 
 
 if __name__ == "__main__":

@@ -111,7 +111,8 @@ class ReverbReplay(Replay):
     def _ask_ahead(self, name: str, count: int, width: int) -> None:
         """Replaces samples that are running out, early enough that the learner need not wait."""
         queue, added = self._ahead[name], self._added_since_sample.pop(name, 1)
-        room = _MOST_FRESH_SHARE * self._capacities[name] / added / (1 + _LEAD)
+        # The most samples whose lead, rounded down, and use both fit in the lingering allowed.
+        room = (_MOST_FRESH_SHARE * self._capacities[name] // added + _LEAD) / (1 + _LEAD)
         samples = int(
             min(room, _MOST_SAMPLES_AHEAD, max(_MOST_BYTES_AHEAD / (4 * count * width), 1))
         )
