@@ -75,18 +75,12 @@ def test_the_run_folder_holds_what_the_docs_promise(finished):
     assert b"Session.cycles = 6" in events.Tensors("config")[0].tensor_proto.string_val[0]
 
 
-def test_tensorboard_starts_and_serves_the_run(finished):
-    command = [PROGRAMS / "tensorboard", f"--logdir={finished[0]}", "--host=127.0.0.1", "--port=0"]
-    with subprocess.Popen(
-        [*command, "--load_fast=false"], stderr=subprocess.PIPE, text=True
-    ) as board:
-        try:
-            address = next(m[0] for x in board.stderr if (m := re.search(r"http://127\S+/", x)))
-            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            with opener.open(f"{address}data/logdir", timeout=30) as response:
-                assert json.load(response) == {"logdir": str(finished[0])}
-        finally:
-            board.terminate()
+def test_tensorboard_starts_and_serves_the_run(finished, background):
+    flags = [f"--logdir={finished[0]}", "--host=127.0.0.1", "--port=0", "--load_fast=false"]
+    address = background("tensorboard.main", *flags).says(r"http://127\S+/")[0]
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"{address}data/logdir", timeout=30) as response:
+        assert json.load(response) == {"logdir": str(finished[0])}
 
 
 def test_exports_run_on_tensorflow_alone_and_agree_with_the_live_policies(finished):
