@@ -50,7 +50,7 @@ def launch():
 
     def run(name, *arguments, cwd=None):
         command = [sys.executable, "-m", f"launchers.{name}", *map(str, arguments)]
-        return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=600)
+        return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=240)
 
     return run
 
