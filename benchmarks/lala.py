@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from benchmarks.command_line import run_tables
-from tf_teach.runs import quiet
+from tf_teach.terminal import quiet
 
 _LEARNING = ("default", "table1", "ablations", "flat", "inputs")
 _SIZES = ("reference", "transfer", "advisor")

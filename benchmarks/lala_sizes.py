@@ -17,12 +17,12 @@ from environments.navigation import Navigation, target_distances, travel_costs
 from environments.navigation_policies import REFERENCE_POLICIES, Assignment, least_longest_distance
 from environments.rollout import Episodes, rollout
 from tf_teach.agents.q_teammates import stored_weights
+from tf_teach.compute.seeds import derive_seed
 from tf_teach.lala.conflicts import Conflicts
 from tf_teach.lala.evaluation import Evaluator, episode_scores
 from tf_teach.lala.export import export_advisor
 from tf_teach.runs import checkpoints
 from tf_teach.runs.run import assign
-from tf_teach.runs.seeds import derive_seed
 
 _SIZES = (7, 10, 20, 50)
 _LAYOUTS = 1000

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.command_line import run_tables
-from tf_teach.runs import quiet
+from tf_teach.terminal import quiet
 
 SEEDS = range(100, 105)
 _RANDOM_EPISODES = 500

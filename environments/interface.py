@@ -1,7 +1,8 @@
 """What a method may know about an environment.
 
 One shape legend serves the whole project: B batch, T time, N agents, O observation, A action
-(its dimensions if continuous, its choices if discrete), G sub-goal, K teacher-student pairs.
+(its dimensions if continuous, its choices if discrete), G sub-goal, K teacher-student pairs,
+S global state.
 """
 
 from __future__ import annotations
@@ -32,6 +33,7 @@ class TeamSpec:
         action_low: [N, A] lower bounds of continuous actions; None if actions are discrete.
         action_high: [N, A] upper bounds, likewise.
         first_choice: What the task itself calls each agent's choice 0. Only exports use it.
+        state_size: S, or 0 if the task has no global state.
     """
 
     agents: tuple[str, ...]
@@ -41,6 +43,7 @@ class TeamSpec:
     action_low: np.ndarray | None = None
     action_high: np.ndarray | None = None
     first_choice: tuple[int, ...] | int = 0
+    state_size: int = 0
 
     @property
     def num_agents(self) -> int:
@@ -60,6 +63,12 @@ class TimeStep(NamedTuple):
         terminated: [B, N] bool. The agent's episode is over and has no future value.
         truncated: [B, N] bool. The agent's episode was cut short, so learners bootstrap.
         action_mask: [B, N, A] bool. The discrete actions allowed next; all true if continuous.
+        global_state: [B, S] float32, which only centralised critics see; () if S is 0.
+        acting: [B, N] bool. The agents whose actions the next step takes. Leave it as () if all
+            agents act from the reset until their own termination or truncation. Give it if agents
+            may pause, return or join; then every reward counts, even one paid to an agent that
+            did not act.
+        ended: [B] bool. The episode is over. It is given with `acting`, and is otherwise ().
     """
 
     observation: tf.Tensor
@@ -67,6 +76,9 @@ class TimeStep(NamedTuple):
     terminated: tf.Tensor
     truncated: tf.Tensor
     action_mask: tf.Tensor
+    global_state: tf.Tensor = ()
+    acting: tf.Tensor = ()
+    ended: tf.Tensor = ()
 
 
 class BatchedEnvironment(abc.ABC):
@@ -78,10 +90,12 @@ class BatchedEnvironment(abc.ABC):
     Attributes:
         spec: The task's sizes.
         compilable: Whether XLA can compile `reset` and `step`.
+        max_batch_size: The most episodes that an evaluation should play at once; None for any.
     """
 
     spec: TeamSpec
     compilable: bool = True
+    max_batch_size: int | None = None
 
     @abc.abstractmethod
     def reset(self, seed: tf.Tensor, batch_size: int) -> tuple[State, TimeStep]:
@@ -90,6 +104,20 @@ class BatchedEnvironment(abc.ABC):
     @abc.abstractmethod
     def step(self, state: State, action: tf.Tensor) -> tuple[State, TimeStep]:
         """Applies [B, N, A] float32 actions in the task's units, or [B, N] int32 choices."""
+
+    def restart(
+        self, state: State, time_step: TimeStep, seed: tf.Tensor, ended: tf.Tensor
+    ) -> tuple[State, TimeStep]:
+        """Starts new episodes where `ended`, [B] bool, and leaves the others as they are."""
+        fresh = self.reset(seed, ended.shape[0])
+        return select(ended, fresh, (state, time_step))
+
+    def independent_copy(self) -> BatchedEnvironment:
+        """An environment whose episodes go on undisturbed while this one plays others.
+
+        Pure functions hold no episodes, so by default it is this one. `close` closes both.
+        """
+        return self
 
     def success(self, state: State) -> tf.Tensor | None:
         """[B] bool: whether an episode that ends in `state` succeeded. None if undefined."""
@@ -113,6 +141,7 @@ class BatchedEnvironment(abc.ABC):
         terminated: tf.Tensor | bool = False,
         truncated: tf.Tensor | bool = False,
         action_mask: tf.Tensor | bool = True,
+        global_state: tf.Tensor | tuple = (),
     ) -> TimeStep:
         """Builds a `TimeStep`, broadcasting each field: a team reward may be [B, 1]."""
         team = list(observation.shape[:2])
@@ -122,4 +151,15 @@ class BatchedEnvironment(abc.ABC):
             tf.broadcast_to(terminated, team),
             tf.broadcast_to(truncated, team),
             tf.broadcast_to(action_mask, [*team, self.spec.action_size]),
+            global_state,
         )
+
+
+def select(condition: tf.Tensor, chosen: Any, otherwise: Any) -> Any:
+    """`tf.where` for two nests of tensors, with a condition on their leading dimensions."""
+
+    def where(x: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+        x = tf.convert_to_tensor(x)
+        return tf.where(condition[(..., *[None] * (x.shape.rank - condition.shape.rank))], x, y)
+
+    return tf.nest.map_structure(where, chosen, otherwise)

@@ -68,24 +68,32 @@ def rollout(
     steps = environment.spec.max_steps
 
     def advance(t: tf.Tensor, loop: Any) -> tuple[Any, Any]:
-        state, time_step, carry, active = loop
+        state, time_step, carry, active, running = loop
         action, carry, extras = policy(time_step, carry, t)
         state, after = environment.step(state, action)
+        if isinstance(after.acting, tuple):
+            paid, acting = active, active & ~after.terminated & ~after.truncated
+            running = tf.reduce_any(acting, axis=1)
+        else:
+            paid, running = running[:, None], running & ~after.ended
+            acting = after.acting & running[:, None]
         record = Episodes(
             observation=after.observation,
             action_mask=after.action_mask,
             state=state,
             action=action,
-            reward=tf.where(active, after.reward, 0.0),
+            reward=tf.where(paid, after.reward, 0.0),
             discount=tf.cast(active & ~after.terminated, tf.float32),
             active=active,
             extras=extras,
         )
-        return (state, after, carry, active & ~after.terminated & ~after.truncated), record
+        return (state, after, carry, acting, running), record
 
     first_state, first = start
+    everyone = tf.ones_like(first.terminated)
+    acting = everyone if isinstance(first.acting, tuple) else first.acting
     loop = tf.nest.map_structure(
-        tf.convert_to_tensor, (first_state, first, carry, tf.ones_like(first.terminated))
+        tf.convert_to_tensor, (first_state, first, carry, acting, everyone[:, 0])
     )
     # Tracing one step ahead of the loop gives the records' shapes; the loop reuses that trace.
     traced = tf.function(advance, autograph=False)

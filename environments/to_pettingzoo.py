@@ -61,7 +61,7 @@ class BatchedAsParallel(ParallelEnv):
         joint = np.stack([self._checked(agent, actions) for agent in self.possible_agents])
         self._state, after = self._step(self._state, tf.constant(joint[None]))
         self._steps += 1
-        observation, reward, terminated, truncated, _ = (field.numpy()[0] for field in after)
+        observation, reward, terminated, truncated = (field.numpy()[0] for field in after[:4])
         truncated = (truncated | (self._steps >= self._spec.max_steps)) & ~terminated
         fields = (observation, reward.tolist(), terminated.tolist(), truncated.tolist())
         observations, rewards, terminations, truncations = map(self._by_agent, fields)

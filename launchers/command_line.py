@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 from absl import app, flags, logging
 
+from tf_teach.config import files as config_files
 from tf_teach.errors import InterruptedRunError, UserError
-from tf_teach.runs import config_files
 
 
 def config_flags() -> tuple[flags.FlagHolder, flags.FlagHolder]:

@@ -8,7 +8,7 @@ import hypothesis
 import pytest
 
 from tests.processes import Background
-from tf_teach.runs import quiet
+from tf_teach.terminal import quiet
 
 quiet.import_libraries()
 
@@ -16,7 +16,7 @@ quiet.import_libraries()
 def pytest_configure():
     import tensorflow as tf
 
-    from tf_teach.runs import devices
+    from tf_teach.compute import devices
 
     # Tests of replicas need a second device, which must exist before TensorFlow first runs.
     (cpu,) = tf.config.list_physical_devices("CPU")

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 import tf_teach
 from environments.interface import BatchedEnvironment, TeamSpec
-from tf_teach.runs import trial
+from tf_teach.cluster import trial
 
 DOCS = Path(__file__).parent.parent / "docs"
 MIRROR = Path(__file__).parent / "data/mirror.gin"

@@ -3,68 +3,85 @@ package(default_visibility = ["//visibility:public"])
 
 exports_files(["BUILD"])
 
-# What every layer may use: checks, safe files and compiled calls.
-BASICS = ["runs/{}.py".format(name) for name in [
-    "__init__",
-    "atomic",
-    "checks",
-    "compiled",
-    "folder",
-]]
-
 py_library(
-    name = "basics",
-    srcs = BASICS + ["errors.py"],
+    name = "errors",
+    srcs = ["errors.py"],
 )
 
 py_library(
-    name = "replay",
-    srcs = glob(["replay/*.py"]),
-    deps = [":basics"],
+    name = "terminal",
+    srcs = glob(["terminal/**/*.py"]),
 )
 
 py_library(
-    name = "analysis",
-    srcs = glob(["analysis/*.py"]),
-    deps = [":basics"],
-)
-
-py_library(
-    name = "runs",
-    srcs = glob(
-        ["runs/*.py"],
-        exclude = BASICS,
-    ),
+    name = "config",
+    srcs = glob(["config/**/*.py"]),
     deps = [
-        ":analysis",
-        ":basics",
-        ":replay",
-        "//environments",
+        ":errors",
         "//gin_configs",
     ],
 )
 
 py_library(
-    name = "serving",
-    srcs = glob(["serving/*.py"]),
+    name = "compute",
+    srcs = glob(["compute/**/*.py"]),
+    deps = [
+        ":errors",
+        ":terminal",
+    ],
+)
+
+py_library(
+    name = "replay",
+    srcs = glob(["replay/**/*.py"]),
+    deps = [
+        ":compute",
+        ":config",
+    ],
+)
+
+py_library(
+    name = "runs",
+    srcs = glob(["runs/**/*.py"]),
+    deps = [
+        ":replay",
+        "//environments",
+    ],
+)
+
+py_library(
+    name = "analysis",
+    srcs = glob(["analysis/**/*.py"]),
     deps = [":runs"],
 )
 
 py_library(
+    name = "cluster",
+    srcs = glob(["cluster/**/*.py"]),
+    deps = [":runs"],
+)
+
+py_library(
+    name = "policies",
+    srcs = glob(["policies/**/*.py"]),
+    deps = [":analysis"],
+)
+
+py_library(
     name = "agents",
-    srcs = glob(["agents/*.py"]),
-    deps = [":serving"],
+    srcs = glob(["agents/**/*.py"]),
+    deps = [":policies"],
 )
 
 py_library(
     name = "hmat",
-    srcs = glob(["hmat/*.py"]),
+    srcs = glob(["hmat/**/*.py"]),
     deps = [":agents"],
 )
 
 py_library(
     name = "lala",
-    srcs = glob(["lala/*.py"]),
+    srcs = glob(["lala/**/*.py"]),
     deps = [":agents"],
 )
 
@@ -76,6 +93,7 @@ py_library(
         "api.py",
     ],
     deps = [
+        ":cluster",
         ":hmat",
         ":lala",
     ],

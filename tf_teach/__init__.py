@@ -3,9 +3,9 @@
 Importing this package is quick: TensorFlow loads when a function first needs it.
 """
 
+from tf_teach.analysis.outcome import Outcome
 from tf_teach.api import collect, evaluate, report, serve_replay, sweep, train
 from tf_teach.errors import UserError
-from tf_teach.runs.outcome import Outcome
 
 __all__ = [
     "Outcome",

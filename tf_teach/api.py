@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tf_teach.analysis.outcome import Outcome
+from tf_teach.cluster import sweeps
+from tf_teach.config import checks
+from tf_teach.config import files as config_files
 from tf_teach.errors import ConfigError
-from tf_teach.runs import checks, config_files, quiet, sweeps
-from tf_teach.runs.outcome import Outcome
+from tf_teach.terminal import quiet
 
 if TYPE_CHECKING:
     from tf_teach.analysis.report import Report
@@ -44,10 +48,13 @@ def train(
     if replay_address is not None:
         _check_server(replay_address, deadline_seconds)
     job, default_root = _build(gin_files, gin_params, seed, tpu)
+    from tf_teach.cluster.link import Link
     from tf_teach.runs import training
 
-    root = Path(root_dir or default_root).expanduser()
-    return Outcome(root, training.execute(job, root, replay_address, deadline_seconds))
+    root, connect = Path(root_dir or default_root).expanduser(), None
+    if replay_address:
+        connect = functools.partial(Link, replay_address, deadline_seconds=deadline_seconds)
+    return Outcome(root, training.execute(job, root, connect))
 
 
 def serve_replay(
@@ -68,7 +75,7 @@ def serve_replay(
     if port not in range(2**16):
         raise ConfigError(f"The port must be from 0 to 65535, not {port!r}.")
     job, default_root = _build(gin_files, gin_params, seed)
-    from tf_teach.runs import hosts
+    from tf_teach.cluster import hosts
 
     root = Path(root_dir or f"{default_root}-replay").expanduser()
     hosts.serve(job, root, port, listen_everywhere)
@@ -84,7 +91,7 @@ def collect(
     """Plays for `train`, with the same arguments, until it needs no more. Returns its turns."""
     _check_server(replay_address, deadline_seconds)
     job, _ = _build(gin_files, gin_params, seed)
-    from tf_teach.runs import hosts
+    from tf_teach.cluster import hosts
 
     return hosts.collect(job, replay_address, deadline_seconds)
 
@@ -116,17 +123,19 @@ def evaluate(
     if not files:
         raise ConfigError(f"{team} is not a run folder, so a gin file must name the environment.")
     quiet.import_libraries()
-    from tf_teach.runs import config, devices, training
-    from tf_teach.serving import evaluation
+    from tf_teach.compute import devices
+    from tf_teach.config import loading
+    from tf_teach.policies import playback
+    from tf_teach.runs import training
 
     devices.prepare()
-    config.load(files, gin_params)
+    loading.load(files, gin_params)
     with (
-        contextlib.closing(evaluation.configured_environment()) as environment,
+        contextlib.closing(training.configured_environment()) as environment,
         training.environment_errors(),
         quiet.native_logs_to(Path(os.devnull)),
     ):
-        return evaluation.evaluate(team, environment, episodes, seed, Path(gif) if gif else None)
+        return playback.evaluate(team, environment, episodes, seed, Path(gif) if gif else None)
 
 
 def sweep(

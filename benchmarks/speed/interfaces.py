@@ -14,7 +14,7 @@ import tf_teach
 from benchmarks.speed import launches
 from benchmarks.stopwatch import Figures, measure, seconds
 from benchmarks.tables import duration, memory, print_table
-from tf_teach.runs import quiet
+from tf_teach.terminal import quiet
 
 _HEADER = ["", "launcher", "function", "peak memory"]
 _SHORT_LALA = ["Lala.episodes=8", "Lala.curve_episodes=10", "Lala.final_episodes=100"]

@@ -23,12 +23,13 @@ from tf_teach.agents.matd3 import Matd3
 from tf_teach.agents.td3_settings import Td3
 from tf_teach.agents.td3_training import REPORTING_SEED, scorer
 from tf_teach.agents.transitions import Transitions
+from tf_teach.compute import devices
+from tf_teach.compute.compiled import Compiled
 from tf_teach.hmat.teaching import Course
 from tf_teach.replay.in_process import InProcessReplay
 from tf_teach.replay.interface import Replay
 from tf_teach.replay.reverb_replay import ReverbReplay
-from tf_teach.runs import devices, training
-from tf_teach.runs.compiled import Compiled
+from tf_teach.runs import training
 from tf_teach.runs.run import Run
 
 SEED = np.array([1, 2], np.int32)

@@ -12,12 +12,12 @@ from tf_teach.agents.subgoals import Subgoals
 from tf_teach.agents.td3_settings import Td3
 from tf_teach.agents.td3_training import Schedule
 from tf_teach.agents.worker import Hierarchy, Worker, to_units
+from tf_teach.config import loading
 from tf_teach.errors import ConfigError
-from tf_teach.runs import config
 
 
 def test_the_shipped_worker_steers_like_a_controller_that_keeps_direction(open_run):
-    config.load(["hmat_one_box.gin"])
+    loading.load(["hmat_one_box.gin"])
     worker = Worker(BoxPush(), Hierarchy())
     with open_run(worker.trainer.tables()) as run:
         worker.pretrain(run)

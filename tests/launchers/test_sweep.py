@@ -6,7 +6,7 @@ import pytest
 
 import tf_teach
 from tests.processes import until
-from tf_teach.runs import sweeps
+from tf_teach.cluster import sweeps
 
 METHOD = """
 import os, signal

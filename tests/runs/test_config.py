@@ -4,8 +4,10 @@ import re
 import gin
 import pytest
 
+from tf_teach.config import files as config_files
+from tf_teach.config import loading
 from tf_teach.errors import ConfigError
-from tf_teach.runs import config, config_files, training
+from tf_teach.runs import training
 
 OVERLAYS = [name for name, about in config_files.shipped().items() if about.startswith("Overlay")]
 CONFIGS = sorted(config_files.shipped().keys() - OVERLAYS)
@@ -13,7 +15,7 @@ CONFIGS = sorted(config_files.shipped().keys() - OVERLAYS)
 
 def settings(files, bindings=()):
     training.build(files, bindings, seed=None).experiment.close()
-    return config.operative()
+    return loading.operative()
 
 
 @pytest.mark.parametrize("name", CONFIGS)
@@ -28,9 +30,9 @@ def test_each_shipped_config_builds_and_its_operative_config_repeats_it(name, tm
 @pytest.mark.parametrize("name", OVERLAYS)
 def test_each_overlay_changes_the_config_it_is_for(name):
     base = "lala_navigation_7_paper.gin" if name.startswith("lala") else "hmat_one_box_paper.gin"
-    config.load([base])
+    loading.load([base])
     before = gin.config_str()
-    config.load([base, name])
+    loading.load([base, name])
     assert gin.config_str() != before
 
 
@@ -46,7 +48,7 @@ def test_files_as_windows_saves_them_in_awkward_folders_include_their_neighbours
         "près de moi.gin": "include 'reproducible.gin'\r\ntrain.seed = 2\r\n",
     }.items():
         (folder / name).write_bytes(codecs.BOM_UTF8 + text.encode())
-    config.load([folder / "été.gin"])
+    loading.load([folder / "été.gin"])
     assert gin.query_parameter("train.seed") == 2
     assert gin.query_parameter("train.checkpoint_seconds") == 5
 

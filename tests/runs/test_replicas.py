@@ -7,8 +7,9 @@ import tensorflow as tf
 from tf_teach.agents.matd3 import Matd3
 from tf_teach.agents.td3_settings import Td3
 from tf_teach.agents.transitions import Transitions
+from tf_teach.compute import devices, replicas
+from tf_teach.config import loading
 from tf_teach.errors import ConfigError
-from tf_teach.runs import config, devices, replicas
 from tf_teach.runs.job import Job
 
 SEED = np.array([1, 2], np.int32)
@@ -62,7 +63,7 @@ def test_two_replicas_make_matd3s_single_device_update_from_a_batch_that_splits_
 def test_two_replicas_make_lalas_single_device_update(open_run):
     small = ["Navigation.agents = 3", "Lala.batch_size = 6", "Discriminators.set_size = 6"]
     small += ["FlatDualGcn.widths = (4,)", "FlatQNetwork.widths = (4,)"]
-    config.load(["lala_navigation_7_paper.gin", "smoke.gin"], small)
+    loading.load(["lala_navigation_7_paper.gin", "smoke.gin"], small)
     jobs, metrics = one_device_then_two(lambda: Job().experiment), []
     windows = None
     for index, lala in enumerate(jobs):

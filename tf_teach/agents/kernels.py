@@ -1,6 +1,6 @@
 """A matrix product and Adam, phrased so that XLA compiles them to fast CPU code.
 
-Both compute what the plain versions do. They rely on the flags in `runs/devices.py`.
+Both compute what the plain versions do. They rely on the flags in `compute/devices.py`.
 """
 
 from __future__ import annotations

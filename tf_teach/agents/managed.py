@@ -118,7 +118,7 @@ class Managed(BatchedEnvironment):
         return state, self._seen(state)
 
     def _seen(self, progress: _Progress) -> TimeStep:
-        observation, reward, terminated, truncated, _ = progress.last
+        observation, reward, terminated, truncated, *_ = progress.last
         observation = self.observe(observation, progress.steps)
         return self.time_step(observation, reward, terminated, truncated)
 

@@ -16,8 +16,8 @@ from tf_teach.agents import kernels, stacked_mlp, td3_losses
 from tf_teach.agents.td3_networks import Actors, Critics
 from tf_teach.agents.td3_settings import Td3
 from tf_teach.agents.transitions import Transitions
-from tf_teach.runs import replicas
-from tf_teach.runs.compiled import Compiled
+from tf_teach.compute import replicas
+from tf_teach.compute.compiled import Compiled
 
 
 class Matd3(Td3Agent):

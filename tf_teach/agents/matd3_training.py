@@ -16,8 +16,8 @@ from tf_teach.agents.td3_training import Schedule, Td3Trainer, scorer
 from tf_teach.agents.teammates import TEAM, Teammate
 from tf_teach.agents.worker import Hierarchy
 from tf_teach.analysis.plots import plot_curves
+from tf_teach.config import checks
 from tf_teach.errors import ConfigError
-from tf_teach.runs import checks
 from tf_teach.runs.experiment import Collection, Experiment
 from tf_teach.runs.run import Run
 

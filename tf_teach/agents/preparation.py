@@ -14,8 +14,9 @@ from tf_teach.agents.matd3 import Matd3
 from tf_teach.agents.td3_training import Td3Trainer
 from tf_teach.agents.teammates import FromRun, Pretraining, Teammate
 from tf_teach.agents.worker import Hierarchy, Worker
+from tf_teach.config import checks
 from tf_teach.errors import ConfigError
-from tf_teach.runs import cache, checks
+from tf_teach.runs import cache
 from tf_teach.runs.run import Run
 
 Known = dict[int, list[np.ndarray]]

@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from environments.interface import TeamSpec
 from tf_teach.agents.q_networks import FlatQNetwork, View, perceptron, through
-from tf_teach.runs import checks
+from tf_teach.config import checks
 
 
 def bottleneck_loss(

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tf_teach.agents.q_networks import View
 from tf_teach.agents.q_team import QTeam
-from tf_teach.serving.export import export, require_shape
+from tf_teach.policies.saved_model import export, require_shape
 
 
 def export_team(team: QTeam, directory: Path) -> Path:

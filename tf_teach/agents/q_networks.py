@@ -11,8 +11,8 @@ import tensorflow as tf
 from tf_agents.networks import network
 
 from environments.interface import TeamSpec
+from tf_teach.config import checks
 from tf_teach.errors import ConfigError
-from tf_teach.runs import checks
 
 Features = Callable[[tf.Tensor], tf.Tensor]
 """A function of observations, [..., O], for any leading dimensions."""

@@ -20,8 +20,9 @@ from tf_teach.agents import q_teammates
 from tf_teach.agents.q_networks import FlatQNetwork, QNetwork, View
 from tf_teach.agents.q_optimizer import RestartableAdam
 from tf_teach.agents.q_windows import Windows
+from tf_teach.compute import replicas
+from tf_teach.config import checks
 from tf_teach.errors import ConfigError
-from tf_teach.runs import checks, replicas
 
 FORBIDDEN = -1e9
 """The value or logit of a masked action. It is finite, so that 0 times it is 0."""

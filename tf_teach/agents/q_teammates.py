@@ -10,8 +10,9 @@ import tensorflow as tf
 
 from environments.interface import TeamSpec
 from tf_teach.agents.q_networks import QNetwork, View
+from tf_teach.config import checks
 from tf_teach.errors import ConfigError
-from tf_teach.runs import checkpoints, checks
+from tf_teach.runs import checkpoints
 
 CHECKPOINT_NAME = "Q-network"
 """The name under which a run tracks its learners' Q-network."""

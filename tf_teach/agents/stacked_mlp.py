@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_teach.agents.kernels import product
-from tf_teach.runs import replicas
+from tf_teach.compute import replicas
 
 
 class StackedMlp(tf.keras.layers.Layer):

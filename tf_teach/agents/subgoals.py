@@ -8,8 +8,8 @@ import gin
 import numpy as np
 import tensorflow as tf
 
+from tf_teach.config import checks
 from tf_teach.errors import ConfigError
-from tf_teach.runs import checks
 
 
 @gin.configurable

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tf_teach.agents.managed import Managed
 from tf_teach.agents.td3_networks import Actors, flatten
-from tf_teach.serving.export import export, signature
+from tf_teach.policies.saved_model import export, signature
 
 
 def export_team(environment: Managed, actors: Actors, directory: Path) -> Path:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import gin
 
-from tf_teach.runs import checks
+from tf_teach.config import checks
 
 
 @gin.configurable

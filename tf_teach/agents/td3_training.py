@@ -14,12 +14,12 @@ from environments.rollout import Episodes, rollout
 from tf_teach.agents.matd3 import Matd3
 from tf_teach.agents.td3_networks import Actors
 from tf_teach.agents.transitions import Transitions
+from tf_teach.compute.compiled import Compiled
+from tf_teach.compute.seeds import derive_seed
+from tf_teach.config import checks
 from tf_teach.replay.interface import Table
-from tf_teach.runs import checks
-from tf_teach.runs.compiled import Compiled
 from tf_teach.runs.experiment import Collection, Turn
 from tf_teach.runs.run import Run
-from tf_teach.runs.seeds import derive_seed
 
 REPORTING_SEED = derive_seed("reporting")
 """Every team is scored on the starts that this seed gives, whatever the run's own seed."""

@@ -11,8 +11,9 @@ import numpy as np
 from environments.interface import BatchedEnvironment
 from tf_teach.agents.td3_settings import Td3
 from tf_teach.agents.td3_training import Schedule
+from tf_teach.config import checks
 from tf_teach.errors import ConfigError
-from tf_teach.runs import checkpoints, checks, folder
+from tf_teach.runs import checkpoints, folder
 
 TEAM = "team"
 """The checkpoint group in which every run keeps its final team's weights."""

@@ -16,8 +16,8 @@ from tf_teach.agents.td3_networks import Actors
 from tf_teach.agents.td3_settings import Td3
 from tf_teach.agents.td3_training import Schedule, Td3Trainer
 from tf_teach.agents.transitions import Transitions
+from tf_teach.config import checks
 from tf_teach.errors import ConfigError
-from tf_teach.runs import checks
 from tf_teach.runs.run import Run
 
 

@@ -16,9 +16,9 @@ from tf_teach.analysis import statistics
 from tf_teach.analysis.groups import Group
 from tf_teach.analysis.plots import Curves, plot_curves
 from tf_teach.analysis.statistics import Estimate
+from tf_teach.config.checks import suggestion
 from tf_teach.errors import ConfigError
 from tf_teach.runs.atomic import write_text
-from tf_teach.runs.checks import suggestion
 
 _LOWER_IS_BETTER = ("episodes_to_target", "mean_steps", "advice")
 _CURVES_A_PAGE = 12

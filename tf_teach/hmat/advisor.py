@@ -8,9 +8,9 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from environments.rollout import Episodes
+from tf_teach.config import checks
 from tf_teach.hmat.classroom import Classroom
 from tf_teach.hmat.consultation import Consultation
-from tf_teach.runs import checks
 
 
 class Advice(NamedTuple):

@@ -16,6 +16,7 @@ from tf_teach.agents.td3_training import scorer
 from tf_teach.agents.teammates import TEAM, Pretraining, Teammate
 from tf_teach.agents.worker import Hierarchy
 from tf_teach.analysis.plots import plot_curves
+from tf_teach.config import checks
 from tf_teach.errors import ConfigError
 from tf_teach.hmat import learned_teacher, paper_teacher, rules  # noqa: F401  For gin.
 from tf_teach.hmat.advisor import Advisor
@@ -27,7 +28,6 @@ from tf_teach.hmat.scores import summarize
 from tf_teach.hmat.session_settings import Session
 from tf_teach.hmat.teacher import Teacher
 from tf_teach.hmat.teaching import STUDENTS, TEACHER, Course, Teaching
-from tf_teach.runs import checks
 from tf_teach.runs.experiment import Collection, Experiment
 from tf_teach.runs.run import Run, assign
 

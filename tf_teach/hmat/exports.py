@@ -7,13 +7,13 @@ from pathlib import Path
 import gin
 import tensorflow as tf
 
+from tf_teach.config import checks
 from tf_teach.errors import ConfigError
 from tf_teach.hmat.advisor import Advice, Advisor
 from tf_teach.hmat.classroom import Classroom
 from tf_teach.hmat.consultation import Consultation, TeacherObservation
 from tf_teach.hmat.teacher import Teacher
-from tf_teach.runs import checks
-from tf_teach.serving.export import export, load, signature
+from tf_teach.policies.saved_model import export, load, signature
 
 
 def export_advisor(classroom: Classroom, teacher: Teacher, directory: Path) -> Path:

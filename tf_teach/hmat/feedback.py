@@ -11,6 +11,7 @@ from environments.rollout import Episodes
 from tf_teach.agents.matd3 import Matd3
 from tf_teach.agents.td3_training import play
 from tf_teach.agents.transitions import Transitions
+from tf_teach.compute.compiled import Compiled
 from tf_teach.errors import ConfigError
 from tf_teach.hmat import teacher_experience
 from tf_teach.hmat.classroom import Classroom, Knowledge
@@ -18,7 +19,6 @@ from tf_teach.hmat.consultation import Consultation
 from tf_teach.hmat.rewards import Evidence, TeacherReward
 from tf_teach.hmat.session_settings import Session
 from tf_teach.hmat.teacher import Teacher
-from tf_teach.runs.compiled import Compiled
 
 
 class Feedback:

@@ -13,11 +13,11 @@ from tf_teach.agents.matd3 import Matd3
 from tf_teach.agents.stacked_mlp import StackedMlp
 from tf_teach.agents.td3_networks import Actors, Critics, swap
 from tf_teach.agents.td3_settings import Td3
+from tf_teach.config import checks
 from tf_teach.hmat.advisor import Advice
 from tf_teach.hmat.classroom import Classroom
 from tf_teach.hmat.consultation import TeacherObservation
 from tf_teach.hmat.teacher import Teacher
-from tf_teach.runs import checks
 
 
 @gin.configurable

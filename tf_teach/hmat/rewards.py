@@ -10,7 +10,7 @@ import gin
 import tensorflow as tf
 
 from environments.rollout import Episodes
-from tf_teach.runs import checks
+from tf_teach.config import checks
 
 
 class Evidence(NamedTuple):

@@ -13,10 +13,10 @@ import numpy as np
 import tensorflow as tf
 
 from environments.rollout import Episodes
+from tf_teach.config import checks
 from tf_teach.hmat.advisor import Advice, Advisor
 from tf_teach.hmat.classroom import Classroom
 from tf_teach.hmat.consultation import Consultation, pick
-from tf_teach.runs import checks
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)

@@ -6,8 +6,8 @@ import dataclasses
 
 import gin
 
+from tf_teach.config import checks
 from tf_teach.errors import ConfigError
-from tf_teach.runs import checks
 
 
 @gin.configurable

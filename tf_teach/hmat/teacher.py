@@ -10,10 +10,10 @@ from tf_teach.agents.matd3 import Matd3
 from tf_teach.agents.td3_networks import flatten
 from tf_teach.agents.td3_settings import Td3
 from tf_teach.agents.td3_training import standard_normal
+from tf_teach.config import checks
 from tf_teach.hmat.advisor import Advice, Advisor
 from tf_teach.hmat.classroom import Classroom
 from tf_teach.hmat.consultation import Consultation, TeacherObservation
-from tf_teach.runs import checks
 
 _VALUE_GAP_CLIP = 3.0
 

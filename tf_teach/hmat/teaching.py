@@ -13,6 +13,7 @@ from environments.rollout import Episodes
 from tf_teach.agents.preparation import Known
 from tf_teach.agents.td3_training import log_losses, scorer
 from tf_teach.agents.transitions import Transitions
+from tf_teach.compute.compiled import Compiled
 from tf_teach.hmat.advisor import Advisor
 from tf_teach.hmat.classroom import Classroom
 from tf_teach.hmat.feedback import Feedback
@@ -20,7 +21,6 @@ from tf_teach.hmat.protocol import play_advised
 from tf_teach.hmat.rewards import TeacherReward
 from tf_teach.hmat.session_settings import Session
 from tf_teach.hmat.teacher import Teacher
-from tf_teach.runs.compiled import Compiled
 from tf_teach.runs.experiment import Collection, Turn
 from tf_teach.runs.run import Run
 

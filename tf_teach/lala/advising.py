@@ -12,13 +12,14 @@ from tf_teach.agents.q_networks import Features
 from tf_teach.agents.q_optimizer import RestartableAdam
 from tf_teach.agents.q_team import QTeam, active_mean
 from tf_teach.agents.q_windows import Windows
+from tf_teach.compute import replicas
+from tf_teach.config import checks
 from tf_teach.errors import ConfigError
 from tf_teach.lala import losses
 from tf_teach.lala.conflicts import Conflicts
 from tf_teach.lala.discriminator import Discriminators
 from tf_teach.lala.dual_gcn import DualGcn, EquivariantDualGcn
 from tf_teach.lala.export import exported_weights
-from tf_teach.runs import checks, replicas
 
 Metrics = dict[str, tf.Tensor]
 

@@ -8,8 +8,8 @@ import tensorflow as tf
 from environments.interface import TeamSpec
 from tf_teach.agents.q_optimizer import RestartableAdam
 from tf_teach.agents.q_team import masked
+from tf_teach.config import checks
 from tf_teach.errors import ConfigError
-from tf_teach.runs import checks
 
 
 def _normalise(x: tf.Tensor) -> tf.Tensor:

@@ -12,7 +12,7 @@ from environments.rollout import Episodes
 from tf_teach.agents.q_networks import View
 from tf_teach.agents.q_team import QTeam
 from tf_teach.agents.q_windows import Windows
-from tf_teach.runs.compiled import Compiled
+from tf_teach.compute.compiled import Compiled
 
 _BATCH = 50
 """Episodes played at once. A batch lasts as long as its longest episode, so small is quick."""

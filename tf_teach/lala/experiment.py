@@ -15,6 +15,9 @@ from tf_teach.agents import q_bottleneck  # noqa: F401  Registers it with gin.
 from tf_teach.agents.q_export import export_team
 from tf_teach.agents.q_team import QTeam
 from tf_teach.agents.q_windows import Windows
+from tf_teach.compute import replicas
+from tf_teach.compute.compiled import Compiled
+from tf_teach.config import checks
 from tf_teach.errors import ConfigError
 from tf_teach.lala import pictures
 from tf_teach.lala.advising import Advising, Metrics
@@ -22,8 +25,6 @@ from tf_teach.lala.conflicts import ConflictRule, Conflicts
 from tf_teach.lala.evaluation import Evaluator, views_agree
 from tf_teach.lala.export import export_advisor
 from tf_teach.replay.interface import Table
-from tf_teach.runs import checks, replicas
-from tf_teach.runs.compiled import Compiled
 from tf_teach.runs.experiment import Collection, Experiment, Turn
 from tf_teach.runs.run import Run
 

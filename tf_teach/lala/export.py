@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tf_teach.errors import ConfigError
 from tf_teach.lala.dual_gcn import DualGcn
-from tf_teach.serving.export import export, require_shape
+from tf_teach.policies.saved_model import export, require_shape
 
 
 def export_advisor(advisor: DualGcn, directory: Path, causal: bool = False) -> Path:

@@ -10,8 +10,8 @@ from __future__ import annotations
 import tensorflow as tf
 
 from tf_teach.agents.q_team import active_mean
+from tf_teach.compute import replicas
 from tf_teach.lala.conflicts import Conflicts
-from tf_teach.runs import replicas
 
 _TINY = 1e-8
 

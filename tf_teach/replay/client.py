@@ -14,9 +14,9 @@ import numpy as np
 import reverb
 import tensorflow as tf
 
+from tf_teach.compute.compiled import Compiled
 from tf_teach.errors import ReplayError
 from tf_teach.replay.interface import Store
-from tf_teach.runs.compiled import Compiled
 
 Request = multiprocessing.pool.AsyncResult
 _FAULTS = (RuntimeError, reverb.DeadlineExceededError, tf.errors.OpError)

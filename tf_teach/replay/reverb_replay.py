@@ -12,10 +12,10 @@ from pathlib import Path
 import gin
 import numpy as np
 
+from tf_teach.config import checks
 from tf_teach.replay import server
 from tf_teach.replay.client import Request, ReverbClient
 from tf_teach.replay.interface import Replay
-from tf_teach.runs import checks
 
 _MOST_SAMPLES_AHEAD, _MOST_BYTES_AHEAD = 16, 2**24
 _MOST_FRESH_SHARE = 0.125

@@ -1,1 +1,1 @@
-"""What every method needs from a run: config, folder, checkpoints, metrics, progress."""
+"""A run: its folder, checkpoints, cache and metrics."""

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from tf_teach.errors import RunFolderError
-from tf_teach.runs import progress
 from tf_teach.runs.atomic import atomically
+from tf_teach.terminal import progress
 
 FORMAT_VERSION = 1
 _KEPT = 2

@@ -3,41 +3,12 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
-if TYPE_CHECKING:
-    import tensorflow as tf
+from tf_teach.runs.collection import Collection, Turn
+from tf_teach.runs.run import Run
 
-    from tf_teach.runs.run import Run
-
-
-class Turn(NamedTuple):
-    """One turn at collecting. In a single process, `number` is `step`.
-
-    Attributes:
-        number: How many turns this collector has had.
-        step: The step that the learner is at.
-        steps: How many it has in all.
-    """
-
-    number: int
-    step: int
-    steps: int
-
-
-class Collection(NamedTuple):
-    """The part of an experiment that other processes can do for it.
-
-    Attributes:
-        table: The replay table that they fill.
-        variables: All that they need of the learner's, in float32.
-        collect: Adds one learner step's worth of experience, and returns a figure to log.
-    """
-
-    table: str
-    variables: list[tf.Variable]
-    collect: Callable[[Run, Turn], float]
+__all__ = ["Collection", "Experiment", "Turn"]
 
 
 class Experiment(abc.ABC):

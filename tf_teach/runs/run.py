@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tf_teach.compute.seeds import derive_seed
 from tf_teach.errors import DivergedError, InterruptedRunError, ReplayError, RunFolderError
 from tf_teach.replay.interface import Replay, Table
-from tf_teach.runs import cache, checkpoints, progress
-from tf_teach.runs.experiment import Collection, Turn
-from tf_teach.runs.link import Link
+from tf_teach.runs import cache, checkpoints
+from tf_teach.runs.collection import Collection, RemoteCollectors, Turn
 from tf_teach.runs.metrics import Metrics
-from tf_teach.runs.seeds import derive_seed
+from tf_teach.terminal import progress
 
 
 class Run:
@@ -41,7 +41,7 @@ class Run:
         config: str = "",
         checkpoint_seconds: float = 60.0,
         cache_dir: Path | None = None,
-        link: Link | None = None,
+        link: RemoteCollectors | None = None,
     ) -> None:
         """With a `link`, its table is on a replay server, and collectors fill it."""
         self.root_dir, self.seed, self.stop = root_dir, seed, threading.Event()

@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import hashlib
 import importlib.metadata
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import gin
 import tensorflow as tf
 
 from environments import python_faults
+from environments.interface import BatchedEnvironment
 from environments.spaces import BadEnvironmentError
+from tf_teach.compute import devices, replicas
+from tf_teach.config import checks, loading
 from tf_teach.errors import ConfigError, RunFolderError, UserError
 from tf_teach.replay.interface import Replay
 from tf_teach.replay.reverb_replay import ReverbReplay
-from tf_teach.runs import checks, config, devices, folder, progress, quiet, replicas
+from tf_teach.runs import folder
 from tf_teach.runs.atomic import write_json
+from tf_teach.runs.collection import RemoteCollectors
 from tf_teach.runs.experiment import Experiment
 from tf_teach.runs.job import Job
-from tf_teach.runs.link import Link
 from tf_teach.runs.run import Run
+from tf_teach.terminal import progress, quiet
 
 _PACKAGES = ("tf-teach", "tensorflow", "tf-agents", "dm-reverb", "tensorflow-gnn", "gin-config")
 _HARMLESS_TO_CHANGE = (
@@ -41,8 +47,8 @@ def build(
 ) -> Job:
     """Loads a config and builds all that it describes, without training."""
     devices.prepare()
-    config.load(gin_files, [*gin_params, *([] if seed is None else [f"train.seed = {seed}"])])
-    with replicas.learners_on(devices.strategy(tpu)), config.one_line_errors():
+    loading.load(gin_files, [*gin_params, *([] if seed is None else [f"train.seed = {seed}"])])
+    with replicas.learners_on(devices.strategy(tpu)), loading.one_line_errors():
         job = Job()
     if job.experiment is None:
         raise ConfigError("No gin file sets train.experiment. An overlay needs a config before it.")
@@ -52,6 +58,14 @@ def build(
     checks.whole("train", seed=job.seed)
     checks.non_negative("train", checkpoint_seconds=job.checkpoint_seconds)
     return job
+
+
+def configured_environment() -> BatchedEnvironment:
+    """Builds the environment of the loaded config's experiment, and nothing else of it."""
+    with loading.one_line_errors():
+        experiment = gin.query_parameter("train.experiment").scoped_selector
+        # A gin reference is evaluated when it is copied.
+        return copy.deepcopy(gin.query_parameter(f"{experiment}.environment"))
 
 
 class Identity(NamedTuple):
@@ -65,7 +79,7 @@ class Identity(NamedTuple):
     def of(cls, job: Job) -> Identity:
         """For the job that was just built."""
         assert job.experiment
-        text, settings = config.operative()
+        text, settings = loading.operative()
         settings = {key: x for key, x in settings.items() if key not in _HARMLESS_TO_CHANGE}
         return cls(text, settings, f"{type(job.experiment).__name__}.{job.experiment.budget}")
 
@@ -77,9 +91,12 @@ class Identity(NamedTuple):
 
 
 def execute(
-    job: Job, root_dir: Path, replay_address: str | None = None, deadline_seconds: float = 300.0
+    job: Job, root_dir: Path, connect: Callable[[Experiment, str], RemoteCollectors] | None = None
 ) -> dict[str, Any]:
-    """Starts, resumes or extends the job that was just built, and returns its summary."""
+    """Starts, resumes or extends the job that was just built, and returns its summary.
+
+    `connect` takes the experiment and its digest, and reaches the collectors that play for it.
+    """
     assert job.experiment and job.replay
     identity = Identity.of(job)
     with contextlib.ExitStack() as stack:
@@ -92,8 +109,8 @@ def execute(
             return finished
         stack.enter_context(quiet.native_logs_to(root_dir / "libraries.log"))
         link = None
-        if replay_address:
-            link = Link(replay_address, job.experiment, identity.digest, deadline_seconds)
+        if connect:
+            link = connect(job.experiment, identity.digest)
             stack.callback(link.close)
         tables, seconds = job.experiment.tables(), job.checkpoint_seconds
         run = stack.enter_context(

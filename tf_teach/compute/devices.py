@@ -10,7 +10,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from tf_teach.errors import ConfigError
-from tf_teach.runs import quiet
+from tf_teach.terminal import quiet
 
 # For networks of our size, XLA's own matrix product is twice as fast on a CPU as Eigen's. The
 # disabled passes would hand products back to Eigen, or leave sums unvectorised.

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import gin_configs
+from tf_teach.config.checks import suggestion
 from tf_teach.errors import ConfigError
-from tf_teach.runs.checks import suggestion
 
 SHIPPED = Path(gin_configs.__file__).resolve().parent
 _INCLUDE = re.compile(r"""^include\s*(['"])(.+?)\1[ \t]*(?:#.*)?$""", re.MULTILINE)

@@ -10,12 +10,14 @@ import tempfile
 import threading
 from pathlib import Path
 
+from tf_teach.cluster import link
 from tf_teach.replay import server
 from tf_teach.replay.client import ReverbClient
-from tf_teach.runs import checkpoints, folder, link, progress, quiet, training
+from tf_teach.runs import checkpoints, folder, training
 from tf_teach.runs.experiment import Turn
 from tf_teach.runs.job import Job
 from tf_teach.runs.run import Run
+from tf_teach.terminal import progress, quiet
 
 _CHECKPOINT_DEADLINE_SECONDS = 600
 

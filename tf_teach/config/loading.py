@@ -13,9 +13,9 @@ from pathlib import Path
 
 import gin
 
+from tf_teach.config import files as config_files
+from tf_teach.config.checks import suggestion
 from tf_teach.errors import ConfigError
-from tf_teach.runs import config_files, job  # noqa: F401  Registers `train` with gin.
-from tf_teach.runs.checks import suggestion
 
 
 def load(files: Iterable[str | Path], bindings: Iterable[str] = ()) -> None:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 from pathlib import Path
 from typing import Any
 
-import gin
 import numpy as np
 import tensorflow as tf
 
@@ -14,20 +12,12 @@ from environments.from_pettingzoo import PettingZoo
 from environments.interface import BatchedEnvironment, TimeStep
 from environments.rollout import Episodes, rollout
 from tf_teach.analysis.animation import save_frames, save_gif
+from tf_teach.compute.seeds import derive_seed
 from tf_teach.errors import ConfigError
-from tf_teach.runs import config, progress
-from tf_teach.runs.seeds import derive_seed
-from tf_teach.serving.export import load
+from tf_teach.policies.saved_model import load
+from tf_teach.terminal import progress
 
 _BATCH_SIZE = 250
-
-
-def configured_environment() -> BatchedEnvironment:
-    """Builds the environment of the loaded config's experiment, and nothing else of it."""
-    with config.one_line_errors():
-        experiment = gin.query_parameter("train.experiment").scoped_selector
-        # A gin reference is evaluated when it is copied.
-        return copy.deepcopy(gin.query_parameter(f"{experiment}.environment"))
 
 
 def evaluate(

@@ -13,7 +13,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tf_teach.runs import config_files, folder
+from tf_teach.config import files as config_files
+from tf_teach.runs import folder
 from tf_teach.runs.atomic import write_text
 
 _RECEIPT = "sweep.sha256"

@@ -14,12 +14,13 @@ import reverb
 import tensorflow as tf
 from tf_agents.experimental.distributed import reverb_variable_container as containers
 
+from tf_teach.compute.compiled import Compiled
 from tf_teach.errors import ConfigError, ReplayError
 from tf_teach.replay import server
 from tf_teach.replay.client import ReverbClient
-from tf_teach.runs import progress
-from tf_teach.runs.compiled import Compiled
+from tf_teach.runs.collection import RemoteCollectors
 from tf_teach.runs.experiment import Collection, Experiment
+from tf_teach.terminal import progress
 
 _VARIABLES = containers.DEFAULT_TABLE
 _BACKLOG = 2  # Collectors rest while this many reports wait, so their weights stay fresh.
@@ -39,7 +40,7 @@ def tables(experiment: Experiment, digest: str) -> list[reverb.Table]:
     ]
 
 
-class Link:
+class Link(RemoteCollectors):
     """One process's connection to the server.
 
     Attributes:

@@ -12,9 +12,10 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from tf_teach.cluster.trial import Trial
+from tf_teach.config import files as config_files
 from tf_teach.errors import ConfigError
-from tf_teach.runs import config_files, progress
-from tf_teach.runs.trial import Trial
+from tf_teach.terminal import progress
 
 MAX_RUNS = 100_000
 

@@ -1,0 +1,1 @@
+"""Work in several processes: replay servers, collectors and sweeps."""

@@ -1,0 +1,1 @@
+"""Devices, replicas, compiled calls and seeds."""

@@ -1,0 +1,1 @@
+"""Finds and loads gin configs, and checks their values."""

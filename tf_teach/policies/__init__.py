@@ -1,0 +1,1 @@
+"""The Policy interface, and what serves every policy: evaluation and export."""

@@ -1,0 +1,59 @@
+"""The part of a run that other processes can do: playing episodes into a replay table."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tf_teach.replay.client import ReverbClient
+
+
+class Turn(NamedTuple):
+    """One turn at collecting. In a single process, `number` is `step`.
+
+    Attributes:
+        number: How many turns this collector has had.
+        step: The step that the learner is at.
+        steps: How many it has in all.
+    """
+
+    number: int
+    step: int
+    steps: int
+
+
+class Collection(NamedTuple):
+    """The part of an experiment that other processes can do for it.
+
+    Attributes:
+        table: The replay table that they fill.
+        variables: All that they need of the learner's, in float32.
+        collect: Adds one learner step's worth of experience, and returns a figure to log.
+    """
+
+    table: str
+    variables: list[tf.Variable]
+    collect: Callable[[Any, Turn], float]
+
+
+class RemoteCollectors(abc.ABC):
+    """A learner's connection to collectors in other processes.
+
+    Attributes:
+        table: The replay table that they fill.
+        client: Reaches the server that holds it.
+    """
+
+    table: str
+    client: ReverbClient
+
+    @abc.abstractmethod
+    def wait_for_turn(self, step: int, steps: int) -> float:
+        """Publishes the learner's variables, and returns a collector's next report."""
+
+    @abc.abstractmethod
+    def close(self) -> None:
+        """Disconnects."""
