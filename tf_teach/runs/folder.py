@@ -14,7 +14,7 @@ import filelock
 from tf_teach.errors import RunFolderError
 from tf_teach.runs.atomic import SCRATCH_PREFIX, write_json, write_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LOCK = ".lock"
 
 
@@ -70,7 +70,7 @@ def claim(root: Path, config: str, settings: dict[str, str], budget: str) -> dic
     if summary.exists():
         finished += 1
         summary.rename(root / f"summary-{finished}.json")
-    write_json(path, {"format_version": FORMAT_VERSION, "settings": settings})
+    write_json(path, {"format_version": 1, "settings": settings})
     write_text(root / "config.gin", config)
     unfinished = [*root.glob(f"export/*/{finished + 1}"), *root.rglob(f"{SCRATCH_PREFIX}*")]
     for leftover in unfinished:
@@ -79,12 +79,12 @@ def claim(root: Path, config: str, settings: dict[str, str], budget: str) -> dic
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """Reads one of a run folder's JSON files, checking its format version."""
+    """Reads one of a run folder's JSON files, in any format up to today's, as it is stored."""
     try:
         content = json.loads(path.read_text(encoding="utf-8-sig"))
         version = content["format_version"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise RunFolderError(f"Can't read {path}: {error}") from error
-    if version != FORMAT_VERSION:
+    if version not in (1, FORMAT_VERSION):
         raise RunFolderError(f"{path} has format {version}; upgrade tf_teach to read it.")
     return content

@@ -1,0 +1,76 @@
+"""Keeps a stored run's settings meaning what they meant, as tf_teach changes.
+
+A shipped config or a default may change freely, since a run stores the ones that it began with.
+A new parameter needs an entry in `ADDED`.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+ADDED: dict[str, dict[str, object]] = {
+    "Lala": {
+        "learner": None,
+        "replay_steps": None,
+        "steps": None,
+        "teammates": None,
+        "unroll_steps": None,
+    },
+    "Matd3Training": {"report_seed": "reporting", "steps": None},
+    "PettingZoo": {"global_state": False},
+    "Schedule": {"random_steps": None, "unroll_steps": None},
+    "Session": {"report_seed": "reporting", "steps": None, "unroll_steps": None},
+    "Td3": {"replay_steps": None},
+}
+"""Parameters added since format 1, each with the value that behaves as runs without it did."""
+
+Settings = dict[str, str]
+"""Values as gin writes them, by names such as `student/Td3.gamma`. A macro goes by its name."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Shipped:
+    """What tf_teach shipped when a run began.
+
+    Attributes:
+        files: The text of gin files, by their paths in `gin_configs/`.
+        defaults: Each configurable's defaults, as Python literals.
+    """
+
+    files: dict[str, str] = dataclasses.field(default_factory=dict)
+    defaults: dict[str, dict[str, str]] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def in_format_1(cls) -> Shipped:
+        """Runs of format 1 don't store this. It was the same for all of them."""
+        return cls(**json.loads(Path(__file__).with_name("format_1.json").read_text()))
+
+    def defaults_of(self, name: str) -> dict[str, str]:
+        """The values that make a configurable behave as it did then."""
+        added = {parameter: repr(value) for parameter, value in ADDED.get(name, {}).items()}
+        return added | self.defaults.get(name, {})
+
+
+def migrated(settings: Mapping[str, str]) -> Settings:
+    """The settings, with the parameters that their configurables have gained since."""
+    owners = {key.rpartition(".")[0] for key in settings}
+    gained = {
+        f"{owner}.{parameter}": repr(value)
+        for owner in sorted(owners)
+        for parameter, value in ADDED.get(owner.rpartition("/")[2], {}).items()
+    }
+    return gained | dict(settings)
+
+
+def without_modules(settings: Mapping[str, str]) -> Settings:
+    """Format 1 wrote `@module.Name` or `module.Name.x` wherever a user or gin chose to."""
+    return {
+        re.sub(r"(?:\w+\.)+(\w+\.\w+)$", r"\1", key): re.sub(
+            r"(?<![^ (\[])(@(?:[\w.]+/)*)(?:\w+\.)+", r"\1", value
+        )
+        for key, value in settings.items()
+    }
