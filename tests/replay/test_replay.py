@@ -1,6 +1,5 @@
 import select
 import socket
-import time
 
 import numpy as np
 import psutil
@@ -9,18 +8,12 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.replay.lessons import LAYOUT, items
 from tf_teach.errors import ReplayError
 from tf_teach.replay.in_process import InProcessReplay
 from tf_teach.replay.interface import Table
 from tf_teach.replay.reverb_replay import ReverbReplay
 from tf_teach.replay.server import sockets_on
-
-LAYOUT = {"id": tf.TensorSpec((), tf.int32), "steps": tf.TensorSpec((3, 2))}
-
-
-def items(ids):
-    ids = np.array(ids, np.int32)
-    return {"id": ids, "steps": np.tile(ids[:, None, None] + 0.5, (1, 3, 2))}
 
 
 @pytest.fixture(params=[InProcessReplay, ReverbReplay])
@@ -121,7 +114,7 @@ def test_the_ring_holds_exactly_the_last_rows_and_repeats_its_draws(batches, cap
         replay, written = InProcessReplay(), 0
         replay.open({"lessons": capacity}, seed=3)
         for size in batches:
-            replay.add("lessons", np.arange(written, written + size, dtype=np.float32)[:, None])
+            replay.add("lessons", np.arange(written, written + size, dtype=np.uint8)[:, None])
             written += size
         draws.append(replay.sample("lessons", 300, 1).ravel().tolist())
     assert draws[0] == draws[1]
@@ -143,18 +136,21 @@ def test_reverb_listens_on_the_loopback_device_alone_and_stops():
     assert not [c for c in connections if c.status == "LISTEN" and c.laddr.port == port]
 
 
-@pytest.mark.parametrize("server_stops", [False, True])
-def test_a_wait_has_a_deadline_and_names_the_table(server_stops):
-    replay = ReverbReplay(deadline_seconds=0.3)
+def test_an_empty_table_says_so_at_once(open_table):
+    with pytest.raises(ReplayError, match="'lessons' is empty"):
+        open_table()[1].sample(2)
+
+
+def test_a_wait_has_a_deadline_and_does_not_blame_an_empty_table():
+    replay = ReverbReplay()
     replay.open({"lessons": 4}, seed=0)
-    table, started = Table(replay, "lessons", LAYOUT), time.monotonic()
-    if server_stops:
-        replay.server.stop()
-        table.add(items([1]))
-    with pytest.raises(ReplayError, match="'lessons'"):
+    table, replay._client.deadline_seconds = Table(replay, "lessons", LAYOUT), 0.3
+    replay.server.stop()
+    table.add(items([1]))
+    with pytest.raises(ReplayError, match="'lessons'") as error:
         table.sample(2)
     replay.close()
-    assert time.monotonic() - started < 30
+    assert "empty" not in str(error.value)
 
 
 def test_a_proxy_in_the_environment_is_not_contacted(monkeypatch):
@@ -166,3 +162,48 @@ def test_a_proxy_in_the_environment_is_not_contacted(monkeypatch):
         assert replay.size("lessons") == 0
         replay.close()
         assert select.select([proxy], [], [], 0)[0] == []
+
+
+SPECS = st.builds(
+    tf.TensorSpec,
+    st.lists(st.integers(0, 3), max_size=2),
+    st.sampled_from([tf.bool, tf.uint8, tf.int32, tf.int64, tf.float16, tf.float32, tf.float64]),
+)
+
+
+@given(st.lists(SPECS, max_size=4), st.integers(1, 3))
+def test_items_come_back_bit_for_bit_in_their_own_dtypes(specs, count):
+    layout = {"fields": tuple(specs), "id": tf.TensorSpec((), tf.uint8), "nothing": ()}
+    generator = np.random.default_rng(0)
+
+    def random_bits(spec):
+        shape = [count, *spec.shape, spec.dtype.size]
+        bits = generator.integers(2 if spec.dtype.is_bool else 256, size=shape, dtype=np.uint8)
+        return bits.view(spec.dtype.as_numpy_dtype)[..., 0]
+
+    added = tf.nest.map_structure(random_bits, layout) | {"id": np.arange(count, dtype=np.uint8)}
+    replay = InProcessReplay()
+    replay.open({"lessons": 4}, seed=0)
+    table = Table(replay, "lessons", layout)
+    table.add(added)
+    sample = table.sample(5)
+    assert sample["nothing"] == ()
+    for given_, got in zip(tf.nest.flatten(added), tf.nest.flatten(sample), strict=True):
+        expected = given_[sample["id"]]
+        assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+        assert got.tobytes() == expected.tobytes()
+    assert replay.sample("lessons", 1, 0).size * count == sum(
+        field.nbytes for field in tf.nest.flatten(added)
+    )
+
+
+def test_items_of_another_layout_are_refused(open_table):
+    replay, table = open_table()
+    table.add(items([2**24 + 1]))
+    with pytest.raises(ValueError, match="don't match the layout of table 'lessons'"):
+        table.add({"id": np.zeros((1, 6)), "steps": np.zeros(1)})
+    other = Table(replay, "lessons", tf.TensorSpec((2,)))
+    for call in (lambda: other.add(np.zeros((1, 2))), lambda: other.sample(1)):
+        with pytest.raises(ReplayError, match="'lessons' have another layout"):
+            call()
+    assert table.sample(1)["id"].tolist() == [2**24 + 1]

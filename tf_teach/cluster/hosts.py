@@ -5,21 +5,17 @@ from __future__ import annotations
 import contextlib
 import itertools
 import secrets
-import shutil
 import tempfile
 import threading
 from pathlib import Path
 
 from tf_teach.cluster import link
-from tf_teach.replay import server
-from tf_teach.replay.client import ReverbClient
-from tf_teach.runs import checkpoints, folder, training
+from tf_teach.replay.shared_server import SharedServer
+from tf_teach.runs import atomic, checkpoints, folder, training
 from tf_teach.runs.experiment import Turn
 from tf_teach.runs.job import Job
 from tf_teach.runs.run import Run
 from tf_teach.terminal import progress, quiet
-
-_CHECKPOINT_DEADLINE_SECONDS = 600
 
 
 def serve(job: Job, root_dir: Path, port: int, listen_everywhere: bool) -> None:
@@ -36,23 +32,19 @@ def serve(job: Job, root_dir: Path, port: int, listen_everywhere: bool) -> None:
         folder.claim(root_dir, identity.text, settings, identity.budget)
         stack.enter_context(quiet.native_logs_to(root_dir / "libraries.log"))
         stack.enter_context(training.stopping_on_signals(stop))
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tf_teach-reverb-")))
+        # On the checkpoints' file system, so that moving one there copies nothing.
+        scratch = stack.enter_context(
+            tempfile.TemporaryDirectory(prefix=atomic.SCRATCH_PREFIX, dir=root_dir)
+        )
         last = checkpoints.load_latest(root_dir / "checkpoints") or checkpoints.Checkpoint()
-        running = server.start(tables, scratch, last.replay, port, listen_everywhere)
-        stack.callback(running.stop)
-        client = ReverbClient(f"{server.LOOPBACK}:{running.port}", _CHECKPOINT_DEADLINE_SECONDS)
-        stack.callback(client.close)
+        shared = SharedServer(tables, Path(scratch), last.replay, port, listen_everywhere)
+        stack.callback(shared.close)
         reach = "anyone who can reach it" if listen_everywhere else "this machine alone"
-        items = client.size(tables[0].name)
-        progress.say(f"Serving {items} items on port {running.port}, to {reach}.")
+        progress.say(f"Serving {shared.size} items on port {shared.port}, to {reach}.")
         stopping = False
         while not stopping:
             stopping = stop.wait(max(job.checkpoint_seconds, 1))
-            checkpoints.save(
-                root_dir / "checkpoints",
-                checkpoints.Checkpoint(),
-                lambda directory: shutil.move(client.checkpoint(), directory),
-            )
+            checkpoints.save(root_dir / "checkpoints", checkpoints.Checkpoint(), shared.save)
 
 
 def collect(job: Job, address: str, deadline_seconds: float) -> int:
@@ -66,6 +58,7 @@ def collect(job: Job, address: str, deadline_seconds: float) -> int:
         stack.enter_context(quiet.native_logs_to(root / "libraries.log"))
         shared = link.Link(address, job.experiment, digest, deadline_seconds)
         stack.callback(shared.close)
+        shared.client.converts = False  # The learner does.
         # A seed of its own, so that no two collectors play the same episodes.
         seed, tables = secrets.randbits(62), job.experiment.tables()
         run = stack.enter_context(Run(root, seed, job.replay, tables, link=shared))

@@ -1,11 +1,18 @@
-"""A Reverb server that, by default, only this machine can reach."""
+"""Starts Reverb servers, and limits who can reach them.
+
+Reverb listens on every interface, with no authentication and no option to change either. So the
+limits are set on its sockets, once it has opened them.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 import socket
-from collections.abc import Iterator, Sequence
+import struct
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +20,12 @@ import psutil
 import reverb
 
 from tf_teach.errors import ReplayError
+from tf_teach.replay.client import ReverbClient
 
 LOOPBACK = "127.0.0.1"
+_ATTEMPTS = 3
+_SO_ATTACH_FILTER = 26
+_DROP_EVERY_PACKET = struct.pack("HBBI", 0x06, 0, 0, 0)  # The BPF program `return 0`.
 
 
 def uniform_table(name: str, capacity: int, **options: Any) -> reverb.Table:
@@ -23,55 +34,86 @@ def uniform_table(name: str, capacity: int, **options: Any) -> reverb.Table:
     return reverb.Table(name, selectors.Uniform(), selectors.Fifo(), capacity, limiter, **options)
 
 
-def start(
+def start_private(
+    capacities: Mapping[str, int], deadline_seconds: float
+) -> tuple[reverb.Server, ReverbClient]:
+    """An empty server, and the only client that it will ever have.
+
+    The client connects, and the listening socket then drops every packet. If anyone else got in
+    before that, the server is given up, while it still holds nothing, and another is started.
+    """
+    for _ in range(_ATTEMPTS):
+        with tempfile.TemporaryDirectory() as unused, contextlib.ExitStack() as undo:
+            # Reverb refuses to start with no table.
+            tables = [uniform_table(*table) for table in (capacities or {"unused": 1}).items()]
+            server = reverb.Server(tables, None, reverb.checkpointers.DefaultCheckpointer(unused))
+            undo.callback(server.stop)
+            with _or_refuse("--gin_param='train.replay=@InProcessReplay()', which needs no server"):
+                _confine_to_loopback(server.port)
+                client = ReverbClient(f"{LOOPBACK}:{server.port}", deadline_seconds)
+                undo.callback(client.close)
+                client.sizes()
+                _refuse_new_connections(server.port)
+            if _talks_only_to_itself(server.port) and not any(client.sizes().values()):
+                undo.pop_all()
+                return server, client
+    raise ReplayError(
+        f"Another process connected to this run's replay server as it started, {_ATTEMPTS} times "
+        "in a row. Add --gin_param='train.replay=@InProcessReplay()', which needs no server."
+    )
+
+
+def start_shared(
     tables: Sequence[reverb.Table],
     checkpoints: Path,
-    saved: Path | None = None,
-    port: int | None = None,
-    listen_everywhere: bool = False,
+    saved: Path | None,
+    port: int,
+    listen_everywhere: bool,
 ) -> reverb.Server:
-    """Starts a server.
-
-    Reverb listens on every interface, with no authentication and no option to change that, so
-    its socket is tied to the loopback device before the server is handed out.
+    """Starts a server that any process of this machine can reach.
 
     Args:
         tables: What it serves.
         checkpoints: Where it writes its checkpoints.
-        saved: A checkpoint to start from.
-        port: Any free one if None.
-        listen_everywhere: Leaves it open to other machines.
+        saved: One of those to start from.
+        port: Any free one if 0.
+        listen_everywhere: Leaves it open to other machines too.
     """
-    if port:
-        try:  # gRPC would silently share a port with another server.
-            socket.create_server((LOOPBACK, port)).close()
-        except OSError as error:
-            raise ReplayError(
-                f"Can't listen on port {port}: {os.strerror(error.errno or 0)}."
-            ) from error
+    try:  # gRPC would silently share a port with another server.
+        socket.create_server((LOOPBACK, port)).close()
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        raise ReplayError(f"Can't listen on port {port}: {cause}.") from error
     checkpointer = reverb.checkpointers.DefaultCheckpointer(
         str(checkpoints), fallback_checkpoint_path=str(saved) if saved else None
     )
     server = reverb.Server(tables, port or None, checkpointer)
-    if listen_everywhere:
-        return server
-    try:
-        _confine_to_loopback(server.port)
-    except OSError as error:
-        server.stop()
-        raise ReplayError(
-            f"Could not confine the Reverb server to loopback ({error}). That needs Linux 5.7 or "
-            "later; --gin_file=reproducible.gin runs with no server."
-        ) from error
+    with contextlib.ExitStack() as undo:
+        undo.callback(server.stop)
+        if not listen_everywhere:
+            with _or_refuse("--listen_everywhere, if you trust all who can reach the port"):
+                _confine_to_loopback(server.port)
+        undo.pop_all()
     return server
 
 
 def sockets_on(port: int) -> Iterator[socket.socket]:
-    """This process's TCP sockets on a local port, borrowed: they are not closed."""
+    """Duplicates of this process's TCP sockets on a local port."""
     for connection in psutil.Process().net_connections("tcp"):
         if connection.laddr.port == port:
-            with contextlib.closing(socket.fromfd(*connection[:3])) as duplicate:
+            with socket.fromfd(*connection[:3]) as duplicate:
                 yield duplicate
+
+
+@contextlib.contextmanager
+def _or_refuse(remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ReplayError(
+            f"Could not limit who reaches the Reverb server ({error}). That needs Linux 5.7 or "
+            f"later. Run the same command with {remedy}."
+        ) from error
 
 
 def _confine_to_loopback(port: int) -> None:
@@ -82,3 +124,28 @@ def _confine_to_loopback(port: int) -> None:
         confined += 1
     if not confined:
         raise OSError(f"no socket found on port {port}")
+
+
+def _refuse_new_connections(port: int) -> None:
+    program = ctypes.create_string_buffer(_DROP_EVERY_PACKET)
+    one_instruction = struct.pack("HP", 1, ctypes.addressof(program))
+    for sock in sockets_on(port):
+        if sock.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
+            sock.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, one_instruction)
+
+
+def _talks_only_to_itself(port: int) -> bool:
+    """Whether this process holds both ends of every connection to the port."""
+    # The machine's whole list also has the connections that the server has yet to accept.
+    everyones, own = psutil.net_connections("tcp"), psutil.Process().net_connections("tcp")
+
+    def served(connections: list[Any]) -> set[tuple[str, int]]:
+        live = [x for x in connections if x.raddr and x.status != psutil.CONN_TIME_WAIT]
+        return {_endpoint(x.raddr) for x in live if x.laddr.port == port}
+
+    clients = {_endpoint(x.laddr) for x in own if x.raddr and x.raddr.port == port}
+    return served(everyones) == served(own) == clients
+
+
+def _endpoint(address: Any) -> tuple[str, int]:
+    return address.ip.removeprefix("::ffff:"), address.port
