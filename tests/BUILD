@@ -8,7 +8,11 @@ py_library(
         ["**/*.py"],
         exclude = TESTS,
     ),
-    data = glob(["data/*"]),
+    data = glob([
+        "data/*",
+        "released/**/*.gin",
+        "released/*.xz",
+    ]),
 )
 
 pytest_suite(
