@@ -15,7 +15,7 @@ from tf_teach.runs import atomic, checkpoints, folder, training
 from tf_teach.runs.experiment import Turn
 from tf_teach.runs.job import Job
 from tf_teach.runs.run import Run
-from tf_teach.terminal import progress, quiet
+from tf_teach.terminal import progress, quiet, signals
 
 
 def serve(job: Job, root_dir: Path, port: int, listen_everywhere: bool) -> None:
@@ -31,7 +31,7 @@ def serve(job: Job, root_dir: Path, port: int, listen_everywhere: bool) -> None:
         settings = identity.settings | {"launcher": "launchers.replay"}
         folder.claim(root_dir, identity.text, settings, identity.budget)
         stack.enter_context(quiet.native_logs_to(root_dir / "libraries.log"))
-        stack.enter_context(training.stopping_on_signals(stop))
+        stack.enter_context(signals.stopping_on_signals(stop))
         # On the checkpoints' file system, so that moving one there copies nothing.
         scratch = stack.enter_context(
             tempfile.TemporaryDirectory(prefix=atomic.SCRATCH_PREFIX, dir=root_dir)
