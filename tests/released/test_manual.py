@@ -87,4 +87,6 @@ def test_a_conflict_rule_with_an_earlier_runs_q_network_and_advisor():
     files = ["lala_navigation_7.gin", OVERLAYS / "tiny_lala.gin", MANUAL / "channels.gin"]
     outcome = tf_teach.train(*files, gin_params=params)
     assert_same_outputs("lala", outcome.export("team"))
-    assert_same_outputs("lala", outcome.export("advisor"))
+    # The advisor's weights are the archive's, so only the rule can change its advice.
+    given, recorded = outputs("lala", outcome.export("advisor"))["serving_default", "advice"]
+    assert given != pytest.approx(recorded, abs=0.01)
