@@ -12,6 +12,7 @@ from absl import app, flags, logging
 
 from tf_teach.config import files as config_files
 from tf_teach.errors import InterruptedRunError, UserError
+from tf_teach.terminal import caller
 
 
 def config_flags() -> tuple[flags.FlagHolder, flags.FlagHolder]:
@@ -54,7 +55,8 @@ def launch(main: Callable[..., None], takes_arguments: bool = False) -> None:
         gc.set_threshold(50_000)  # Importing and tracing make millions of objects, all long-lived.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            main(*argv[1:])
+            with caller.borrowed_process():
+                main(*argv[1:])
         except InterruptedRunError as stop:
             print(stop, file=sys.stderr)
             sys.exit(130)

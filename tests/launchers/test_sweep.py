@@ -90,6 +90,18 @@ def test_a_lost_dask_workers_run_resumes_on_another(background, waiting, tmp_pat
     assert json.loads(summary.read_text())["resumed_at"] > 0
 
 
+def test_a_lost_dask_scheduler_is_named(background, waiting, tmp_path):
+    local = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+    scheduler = background("distributed.cli.dask_scheduler", "--port=0", *local)
+    address = scheduler.says(r"Scheduler at: +(tcp://127\.0\.0\.1:\d+)")[1]
+    sweep = background("launchers.sweep", *waiting, f"--scheduler={address}")
+    sweep.says("sweep +0%")
+    scheduler.kill()
+    output = sweep.ends(1)
+    assert f"Error: The Dask scheduler at {address} was lost" in output
+    assert "Traceback" not in output
+
+
 def test_a_sweep_outlives_a_crash_skips_what_finished_and_feeds_a_report(launch, tmp_path):
     (tmp_path / "echo_method.py").write_text(METHOD)
     (tmp_path / "echo.gin").write_text("import echo_method\ntrain.experiment = @Echo()")

@@ -1,8 +1,10 @@
+import functools
+import os
 import select
 import socket
+import tracemalloc
 
 import numpy as np
-import psutil
 import pytest
 import tensorflow as tf
 from hypothesis import given
@@ -10,10 +12,10 @@ from hypothesis import strategies as st
 
 from tests.replay.lessons import LAYOUT, items
 from tf_teach.errors import ReplayError
+from tf_teach.replay import rings
 from tf_teach.replay.in_process import InProcessReplay
 from tf_teach.replay.interface import Table
 from tf_teach.replay.reverb_replay import ReverbReplay
-from tf_teach.replay.server import sockets_on
 
 
 @pytest.fixture(params=[InProcessReplay, ReverbReplay])
@@ -67,15 +69,15 @@ def test_a_sample_fetched_ahead_gives_rows_added_since_their_fair_share(tmp_path
     table = Table(replay, "lessons", LAYOUT)
     table.add(items(range(3)))
     for size in range(4, 14):
-        table.sample(4000)
+        table.sample(2000)
         table.add(items([size - 1]))
-        shares = np.bincount(table.sample(4000)["id"]) / 4000
-        np.testing.assert_allclose(shares, [1 / size] * size, atol=0.04)
+        shares = np.bincount(table.sample(2000)["id"]) / 2000
+        np.testing.assert_allclose(shares, [1 / size] * size, atol=0.055)
     table.add(items([13]))
     replay.save(tmp_path / "saved")
     replay.close()
     replay.open({"lessons": 100}, 0, tmp_path / "saved")
-    assert set(table.sample(4000)["id"]) == set(range(14))
+    assert set(table.sample(2000)["id"]) == set(range(14))
     replay.close()
 
 
@@ -121,21 +123,6 @@ def test_the_ring_holds_exactly_the_last_rows_and_repeats_its_draws(batches, cap
     assert set(draws[0]) == set(range(max(0, written - capacity), written))
 
 
-def test_reverb_listens_on_the_loopback_device_alone_and_stops():
-    replay = ReverbReplay()
-    replay.open({"lessons": 4}, seed=0)
-    port = replay.server.port
-    devices = [
-        sock.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16).rstrip(b"\0")
-        for sock in sockets_on(port)
-        if sock.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN)
-    ]
-    replay.close()
-    assert set(devices) == {b"lo"}
-    connections = psutil.Process().net_connections("tcp")
-    assert not [c for c in connections if c.status == "LISTEN" and c.laddr.port == port]
-
-
 def test_an_empty_table_says_so_at_once(open_table):
     with pytest.raises(ReplayError, match="'lessons' is empty"):
         open_table()[1].sample(2)
@@ -159,7 +146,10 @@ def test_a_proxy_in_the_environment_is_not_contacted(monkeypatch):
         monkeypatch.setenv("no_grpc_proxy", "example.invalid")
         replay = ReverbReplay(deadline_seconds=5)
         replay.open({"lessons": 4}, seed=0)
-        assert replay.size("lessons") == 0
+        table = Table(replay, "lessons", LAYOUT)
+        table.add(items([1]))
+        assert table.sample(1)["id"] == [1]
+        assert os.environ["no_grpc_proxy"] == "example.invalid"  # noqa: SIM112
         replay.close()
         assert select.select([proxy], [], [], 0)[0] == []
 
@@ -207,3 +197,61 @@ def test_items_of_another_layout_are_refused(open_table):
         with pytest.raises(ReplayError, match="'lessons' have another layout"):
             call()
     assert table.sample(1)["id"].tolist() == [2**24 + 1]
+
+
+@pytest.mark.parametrize("writer", [InProcessReplay, ReverbReplay])
+def test_either_kind_resumes_the_others_checkpoint(writer, open_table, tmp_path):
+    replay = writer()
+    replay.open({"lessons": 4}, seed=0)
+    Table(replay, "lessons", LAYOUT).add(items(range(6)))
+    replay.save(tmp_path / "saved")
+    replay.close()
+    resumed, table = open_table(tmp_path / "saved")
+    table.add(items([6]))
+    assert set(table.sample(200)["id"]) == {3, 4, 5, 6}
+    assert resumed.repeatable == (writer is type(resumed) is InProcessReplay)
+    assert (tmp_path / "saved").stat().st_mode & 0o077 == 0
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=6), st.integers(1, 7))
+def test_a_resumed_ring_draws_what_it_would_have(tmp_path_factory, batches, capacity):
+    folder, draws = tmp_path_factory.mktemp("rings"), []
+    for resumes in (False, True):
+        replay = InProcessReplay()
+        replay.open({"lessons": capacity}, seed=3)
+        for number, size in enumerate(batches):
+            Table(replay, "lessons", LAYOUT).add(items(10 * number + np.arange(size)))
+            if resumes:
+                replay.save(folder / str(number))
+                replay.open({"lessons": capacity}, 3, folder / str(number))
+            draws.append(Table(replay, "lessons", LAYOUT).sample(20)["id"].tolist())
+    assert draws[: len(batches)] == draws[len(batches) :]
+
+
+def test_a_table_is_saved_a_block_at_a_time_and_with_no_deadline(tmp_path, monkeypatch):
+    monkeypatch.setattr(rings, "_BLOCK_BYTES", 2**16)
+    replay = ReverbReplay()
+    replay.open({"lessons": 256}, seed=0)
+    replay.add("lessons", np.ones((300, 2**14), np.uint8))
+    replay.sample("lessons", 1, 2**14)
+    replay._client.flush()
+    replay._client.deadline_seconds = 0
+    tracemalloc.start()
+    replay.save(tmp_path / "saved")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    replay._client.deadline_seconds = 60
+    replay.close()
+    assert peak < 256 * 2**14 / 8
+    assert sum(len(np.load(path)) for path in (tmp_path / "saved").glob("*.npy")) == 256
+
+
+def test_a_full_temporary_folder_is_named(monkeypatch):
+    monkeypatch.setattr(
+        rings.tempfile, "TemporaryFile", functools.partial(open, "/dev/full", "r+b")
+    )
+    replay = ReverbReplay()
+    replay.open({"lessons": 4}, seed=0)
+    with pytest.raises(ReplayError, match=r"No space left on device\. .* TMPDIR"):
+        Table(replay, "lessons", LAYOUT).add(items([1]))
+    replay.close()

@@ -7,14 +7,17 @@ import contextlib
 import dataclasses
 import hashlib
 import itertools
+import logging
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from pathlib import Path
 
 from tf_teach.cluster.trial import Trial
 from tf_teach.config import files as config_files
-from tf_teach.errors import ConfigError
+from tf_teach.config import name_clashes
+from tf_teach.errors import ConfigError, UserError
 from tf_teach.terminal import progress
 
 MAX_RUNS = 100_000
@@ -42,6 +45,8 @@ def plan(
     root_dir: Path,
 ) -> list[Trial]:
     """Every combination, in `root_dir/<config>[,<name>=<value>...]/seed<seed>`."""
+    for package in ("launchers", "environments"):  # Each run starts in the working folder.
+        name_clashes.check(package, Path.cwd())
     trials: dict[Path, Trial] = {}
     choices = [[f"{name}={_as_gin(x)}" for x in values] for name, values in vary.items()]
     for seed, names, bindings in itertools.product(seeds, configs, itertools.product(*choices)):
@@ -101,8 +106,25 @@ def pool(workers: int, scheduler: str | None) -> Iterator[concurrent.futures.Exe
         client = distributed.Client(scheduler, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ConfigError(f"No Dask scheduler answers at {scheduler}: {error}") from error
-    with client:
-        yield client.get_executor(pure=False)
+    with contextlib.ExitStack() as stack:
+        dask_log = logging.getLogger("distributed.utils")
+        dask_log.addFilter(_is_not_a_cancelled_reconnection)
+        stack.callback(dask_log.removeFilter, _is_not_a_cancelled_reconnection)
+        stack.enter_context(client)
+        try:
+            yield client.get_executor(pure=False)
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            raise UserError(
+                f"The Dask scheduler at {scheduler} was lost, or cancelled the sweep. Finished "
+                "runs and checkpoints are kept, so the same command continues once it is back."
+            ) from error
+
+
+def _is_not_a_cancelled_reconnection(record: logging.LogRecord) -> bool:
+    """Closing a client that has lost its scheduler makes Dask log tracebacks that say nothing."""
+    return not (record.exc_info and type(record.exc_info[1]).__name__ == "CancelledError")
 
 
 def _as_gin(value: object) -> str:

@@ -5,12 +5,16 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import re
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import tensorflow as tf
 
 from tf_teach.errors import ConfigError
-from tf_teach.terminal import quiet
+from tf_teach.terminal import quiet, variables
 
 # For networks of our size, XLA's own matrix product is twice as fast on a CPU as Eigen's. The
 # disabled passes would hand products back to Eigen, or leave sums unvectorised.
@@ -21,6 +25,12 @@ _XLA_CPU_FLAGS = (
     "--xla_disable_hlo_passes=transpose-folding,dot-merger,tree_reduction_rewriter,"
     "cpu-parallel-task-assigner",
 )
+_XLA_NOTICES = rb"WARNING: All log messages before absl|I\d{4} .* Compiled cluster using XLA"
+_FLAG_VARIABLES = ("XLA_FLAGS", "TF_XLA_FLAGS")
+_TRY_XLA = """
+import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+import tensorflow as tf; tf.function(lambda: tf.constant(0) + 1, jit_compile=True)()
+"""
 
 
 @functools.cache
@@ -29,17 +39,41 @@ def prepare() -> None:
 
     TensorFlow takes both settings once, so neither applies in a process that already used it.
     """
+    _check_users_flags()
     gpus = tf.config.get_visible_devices("GPU")
     for gpu in gpus:
         with contextlib.suppress(RuntimeError):
             tf.config.experimental.set_memory_growth(gpu, True)
-    if not gpus:
-        # XLA reads the variable at its first compilation. Child processes don't inherit our part.
-        own = os.environ.get("XLA_FLAGS", "")
-        os.environ["XLA_FLAGS"] = " ".join([*_XLA_CPU_FLAGS, own])
-        with quiet.native_logs_to(Path(os.devnull)):
-            tf.function(lambda: tf.constant(0) + 1, jit_compile=True, autograph=False)()
-        os.environ["XLA_FLAGS"] = own
+    # XLA reads the variable at its first compilation, which it also announces.
+    flags = " ".join([*(() if gpus else _XLA_CPU_FLAGS), _users_xla_flags()]).strip()
+    with variables.overridden(XLA_FLAGS=flags), quiet.dropping_lines(_XLA_NOTICES):
+        tf.function(lambda: tf.constant(0) + 1, jit_compile=True, autograph=False)()
+
+
+def _users_xla_flags() -> str:
+    """XLA_FLAGS holds flags, or the name of a file of them."""
+    value = os.environ.get("XLA_FLAGS", "").strip()
+    return Path(value).read_text() if value and not value.startswith("-") else value
+
+
+def _check_users_flags() -> None:
+    """XLA aborts the process at a flag that it can't parse, so another process tries them."""
+    given = [f"{x}={os.environ[x]!r}" for x in _FLAG_VARIABLES if os.environ.get(x, "").strip()]
+    if not given:
+        return
+    trial = subprocess.run(
+        [sys.executable, "-P", "-c", _TRY_XLA],
+        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if trial.returncode == -signal.SIGABRT:
+        causes = re.findall(r"^\S+ \S+ F \S+\] (.*)", trial.stderr, re.MULTILINE)
+        raise ConfigError(
+            f"TensorFlow {tf.__version__} stops at {' and '.join(given)}. Correct or unset that. "
+            f"It says: {' '.join(causes) or trial.stderr[-300:]}"
+        )
 
 
 def strategy(tpu: str | None = None) -> tf.distribute.Strategy:

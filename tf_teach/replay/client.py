@@ -21,7 +21,7 @@ from tf_teach.terminal import variables
 Request = multiprocessing.pool.AsyncResult
 _FAULTS = (RuntimeError, reverb.DeadlineExceededError, tf.errors.OpError)
 _PAUSE_SECONDS = 0.2
-_MOST_PENDING = 96  # From 100 unconfirmed items on, Reverb floods its log with warnings.
+_MOST_PENDING = 48  # From 50 unconfirmed items on, Reverb floods its log with warnings.
 _MOST_BYTES_IN_FLIGHT = 2**25
 _ROWS_TO_CONVERT_AT_ONCE = 64
 

@@ -1,45 +1,84 @@
-"""Keeps the libraries' start-up notices and native logs off the terminal."""
+"""Keeps the libraries' notices off the terminal, and nothing of the caller's."""
 
 from __future__ import annotations
 
 import contextlib
+import ctypes
+import functools
 import importlib
-import io
 import os
-import sys
+import re
+import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+from tf_teach.terminal import variables
 
+# The libraries set these themselves, and would leave them set.
+_SET_ON_IMPORT = {
+    "TF2_BEHAVIOR": "1",
+    "TPU_ML_PLATFORM": "Tensorflow",
+    "PYGAME_HIDE_SUPPORT_PROMPT": "hide",
+}
+_CXX = "libstdc++.so.6"
+_CLOG = "_ZSt4clog"  # std::clog
+_SET_BUFFER = "_ZNSt9basic_iosIcSt11char_traitsIcEE5rdbufEPSt15basic_streambufIcS1_E"  # rdbuf()
+_NEW_BUFFER = "_ZN9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEEC1EP8_IO_FILE"
+
+
+@functools.cache
 def import_libraries() -> None:
     """Imports TensorFlow and TF-Agents, which print notices about CUDA and Gym as they load."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    level = os.environ.get("TF_CPP_MIN_LOG_LEVEL", "3")  # TensorFlow reads it once, as it loads.
     with (
-        native_logs_to(Path(os.devnull)),
-        contextlib.redirect_stderr(io.StringIO()),
+        variables.overridden(TF_CPP_MIN_LOG_LEVEL=level, **_SET_ON_IMPORT),
         warnings.catch_warnings(action="ignore"),
     ):
-        tensorflow = importlib.import_module("tensorflow")
-        importlib.import_module("tf_agents")
-    for handler in tensorflow.get_logger().handlers[:]:
-        tensorflow.get_logger().removeHandler(handler)  # It holds the stream replaced above.
-    tensorflow.get_logger().setLevel("ERROR")
+        importlib.import_module("gym_notices.notices").notices.clear()
+        for name in ("tensorflow", "tf_agents", "gymnasium"):
+            importlib.import_module(name)
+
+
+@contextlib.contextmanager
+def dropping_lines(pattern: bytes) -> Iterator[None]:
+    """Holds back the process's stderr, then passes on all but the lines that start so."""
+    with tempfile.TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as stderr:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
+            held.seek(0)
+            stderr.writelines(line for line in held if not re.match(pattern, line))
 
 
 @contextlib.contextmanager
 def native_logs_to(path: Path) -> Iterator[None]:
-    """Appends what C++ code writes to stderr to a file. Python's `sys.stderr` still shows.
+    """Appends Reverb's log to a file.
 
-    Reverb's log has no level to set.
+    It has no level to set. But it goes to C++'s `std::clog`, which little else uses, so that is
+    redirected and stderr is left alone.
     """
-    sys.stderr.flush()
+    cxx, (descriptor, buffer) = ctypes.CDLL(_CXX), _log_buffer()
+    set_buffer = ctypes.CFUNCTYPE(*[ctypes.c_void_p] * 3)((_SET_BUFFER, cxx))
+    # The stream's `basic_ios` part follows its one pointer.
+    clog = ctypes.addressof(ctypes.c_char.in_dll(cxx, _CLOG)) + ctypes.sizeof(ctypes.c_void_p)
     with contextlib.ExitStack() as stack:
-        terminal = stack.enter_context(os.fdopen(os.dup(2), "w", buffering=1))
-        if sys.stderr is sys.__stderr__:
-            stack.enter_context(contextlib.redirect_stderr(terminal))
+        before = stack.enter_context(os.fdopen(os.dup(descriptor), "wb"))
         with path.open("ab") as log:
-            os.dup2(log.fileno(), 2)
-        stack.callback(os.dup2, terminal.fileno(), 2)
+            os.dup2(log.fileno(), descriptor, inheritable=False)
+        stack.callback(os.dup2, before.fileno(), descriptor, inheritable=False)
+        stack.callback(set_buffer, clog, set_buffer(clog, buffer))
         yield
+
+
+@functools.cache
+def _log_buffer() -> tuple[int, int]:
+    """A descriptor and a C++ stream buffer on it, never freed: a thread may be writing there."""
+    libc, descriptor = ctypes.CDLL(None), os.open(os.devnull, os.O_WRONLY)
+    libc.fdopen.restype = libc.malloc.restype = ctypes.c_void_p
+    file, buffer = ctypes.c_void_p(libc.fdopen(descriptor, b"w")), libc.malloc(256)
+    libc.setlinebuf(file)
+    ctypes.CDLL(_CXX)[_NEW_BUFFER](ctypes.c_void_p(buffer), file)
+    return descriptor, buffer
