@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
+import dataclasses
 import functools
-import math
 import os
-import pkgutil
-import timeit
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,23 +15,25 @@ import gin
 import numpy as np
 import tensorflow as tf
 
-from environments import python_faults
-from environments.interface import BatchedEnvironment, State, TeamSpec, TimeStep
-from environments.python_batch import Arrays, PythonBatch, bounds
+from environments import python_faults, python_transfer
+from environments.interface import BatchedEnvironment, State, TeamSpec, TimeStep, select
+from environments.python_batch import DTYPES, Arrays, PythonBatch, Settings
+from environments.python_factory import Factory
 from environments.python_pool import PythonPool
-from environments.spaces import BadEnvironmentError
+from environments.python_trial import run_trial
+from environments.python_workers import Workers
 
 MAX_STEPS = 100_000
 _MOST_PROCESSES_BY_DEFAULT = 8
-_FORK_PATIENCE = 5.0
-_LEAST_SHARE_SECONDS = 0.001  # A shorter step of a share is not worth the wait for another process.
+_ISOLATED_BATCH_SIZE = 16
 
 
 @gin.configurable
 class PettingZoo(BatchedEnvironment):
     """The same rollouts and learners drive it, through Python calls in place of XLA.
 
-    The episodes live in Python objects, so one batch is played at a time.
+    The episodes live in Python objects, so one batch is played at a time, and `reset` drops the
+    last. `independent_copy` gives a second batch.
     """
 
     compilable = False
@@ -41,111 +44,148 @@ class PettingZoo(BatchedEnvironment):
         max_steps: int = gin.REQUIRED,
         arguments: Mapping[str, Any] | None = None,
         processes: int | None = None,
+        global_state: bool = True,
     ) -> None:
         """
         Args:
-            factory: Makes the environment. A name such as 'mpe2.simple_spread_v4:parallel_env'.
+            factory: Makes the environment: a callable, 'module:name' or 'path/to/file.py:name'.
             max_steps: Episodes that are still running after this many steps are truncated.
             arguments: Keyword arguments for the factory.
             processes: How many step the episodes. By default, one for each core, up to 8, for
-                batches that are slow enough to gain.
+                batches that are slow enough to gain. Copies that share state get one each anyway.
+            global_state: Whether centralised critics see the environment's `state()`, if it has
+                one that adds to the agents' observations.
         """
-        if not isinstance(max_steps, int) or not 1 <= max_steps <= MAX_STEPS:
+        if type(max_steps) is not int or not 1 <= max_steps <= MAX_STEPS:
             raise ValueError(f"PettingZoo.max_steps must be 1 to {MAX_STEPS}, not {max_steps!r}.")
-        by_default = processes is None
-        if processes is None:
-            cores = int(os.environ.get("TF_NUM_INTRAOP_THREADS", 0)) or len(os.sched_getaffinity(0))
-            processes = min(cores, _MOST_PROCESSES_BY_DEFAULT)
-        if not isinstance(processes, int) or processes < 1:
+        if processes is not None and (type(processes) is not int or processes < 1):
             raise ValueError(f"PettingZoo.processes must be 1 or more, not {processes!r}.")
-        try:
-            function = pkgutil.resolve_name(factory) if isinstance(factory, str) else factory
-        except (ImportError, AttributeError, ValueError) as error:
-            raise ValueError(f"PettingZoo.factory '{factory}' was not found: {error}.") from error
-        self._make = functools.partial(function, **(arguments or {}))
-        self._batch = batch = PythonBatch(self._make)
-        actions = [agent.action_space for agent in batch.agents]
+        if not isinstance(global_state, bool):
+            raise ValueError(
+                f"PettingZoo.global_state must be True or False, not {global_state!r}."
+            )
+        self._factory = Factory.find(factory, arguments)
+        parcels = python_transfer.pack(self._factory)  # Before any episode changes a variable.
+        self._trial = trial = run_trial(self._factory, max_steps, global_state)
+        self._cleanup = contextlib.ExitStack()
+        self._cleanup.enter_context(trial.environments)
+        if trial.shares:
+            trial.environments.close()  # They may hold what a worker's copy needs, such as a port.
+        if not trial.settings.obeys_seed:
+            warnings.warn(
+                "The environment plays differently when it is reset with the same seed, so runs "
+                "may not repeat. Seed its generators in reset(seed).",
+                stacklevel=1,
+            )
+
+        team, state_space = trial.team, trial.settings.state_space
         self.spec = TeamSpec(
-            tuple(str(agent.agent) for agent in batch.agents),
-            batch.observation_size,
-            batch.action_size,
+            tuple(str(agent.name) for agent in team.agents),
+            team.observation_size,
+            team.action_size,
             max_steps,
-            *((None, None) if batch.agents[0].discrete else bounds(actions, batch.action_size)),
-            first_choice=tuple(int(getattr(space, "start", 0)) for space in actions),
+            *((None, None) if team.discrete else team.action_bounds()),
+            first_choice=tuple(int(getattr(x.action_space, "start", 0)) for x in team.agents),
+            state_size=state_space.size if state_space else 0,
         )
         # What it does in a first episode is part of its identity: its rules may lie in any file.
-        self.cache_key = [function, arguments, max_steps, self._try_episodes(batch, 1)]
-        self._pool = PythonPool(batch, processes)
-        if processes > 1:
-            self._try_the_pool(processes, by_default)
+        function = self._factory.function
+        self.cache_key = [function, arguments, max_steps, self.spec.state_size, trial.trace]
+
+        workers = Workers(parcels, trial.settings, trial.trace)
+        self._cleanup.callback(workers.close)
+        count, eager = processes or _default_processes(), processes is not None
+        self._new_pool = functools.partial(PythonPool, self._factory, trial, workers, count, eager)
+        self._open_pool()
+
+    @property
+    def max_batch_size(self) -> int | None:  # type: ignore[override]
+        return _ISOLATED_BATCH_SIZE if self._pool.shares else None
 
     def reset(self, seed: tf.Tensor, batch_size: int) -> tuple[State, TimeStep]:
-        return self._call(
-            lambda key: self._pool.reset(episode_seeds(key, batch_size)), seed, batch_size
-        )
+        def reset(key: np.ndarray) -> Arrays:
+            return self._pool.reset(episode_seeds(key, batch_size))
+
+        return (), self._call(reset, [seed], batch_size)
 
     def step(self, state: State, action: tf.Tensor) -> tuple[State, TimeStep]:
-        return self._call(self._pool.step, action, action.shape[0])
+        return (), self._call(self._pool.step, [action], action.shape[0])
+
+    def restart(
+        self, state: State, time_step: TimeStep, seed: tf.Tensor, ended: tf.Tensor
+    ) -> tuple[State, TimeStep]:
+        def restart(key: np.ndarray, which: np.ndarray) -> Arrays:
+            return self._pool.restart(episode_seeds(key, len(which)), which)
+
+        ended = tf.convert_to_tensor(ended)
+        return (), tf.cond(
+            tf.reduce_any(ended),
+            lambda: select(ended, self._call(restart, [seed, ended], ended.shape[0]), time_step),
+            lambda: time_step,
+        )
+
+    def independent_copy(self) -> PettingZoo:
+        other = copy.copy(self)
+        other._cleanup = self._cleanup.enter_context(contextlib.ExitStack())
+        other._open_pool()
+        return other
 
     def film(self, seed: np.ndarray, actions: np.ndarray) -> list[np.ndarray]:
         """Replays the first episode of `reset(seed, ...)` with [T, N, ...] actions, as RGB frames.
 
         Returns none if the environment does not render to arrays.
         """
-        if "rgb_array" not in getattr(self._make(), "metadata", {}).get("render_modes", ()):
+        if not self._trial.renders:
             return []
-        environment = self._make(render_mode="rgb_array")
-        batch = PythonBatch(lambda: environment)
-        batch.reset(episode_seeds(seed, 1))
-        frames = [environment.render()]
-        for action in actions:
-            batch.step(action[None])
-            frames.append(environment.render())
-        batch.close()
-        return frames
+        arguments = {**self._factory.arguments, "render_mode": "rgb_array"}
+        factory = dataclasses.replace(self._factory, arguments=arguments)
+        try:
+            batch = PythonBatch(factory, Settings(self.spec.max_steps))
+        except TypeError as error:
+            if "render_mode" in str(error):
+                return []
+            raise
+        with contextlib.closing(batch):
+            latest, frames = batch.start([0], episode_seeds(seed, 1)), []
+            for action in [*actions, None]:
+                with batch.running():
+                    frames.append(np.array(batch.copies[0].render()))
+                if action is None or latest.ended[0]:
+                    break
+                latest = batch.step([0], action[None])
+        return [frame for frame in frames if frame.ndim == 3]
 
     def close(self) -> None:
-        self._pool.close()
-        self._batch.close()
+        self._cleanup.close()
+
+    def _open_pool(self) -> None:
+        self._pool = self._new_pool()
+        self._cleanup.callback(self._pool.close)
 
     def _call(
-        self, function: Callable[[np.ndarray], Arrays], argument: tf.Tensor, batch_size: int
-    ) -> tuple[State, TimeStep]:
-        dtypes = [tf.float32, tf.float32, tf.bool, tf.bool, tf.bool]
-        fields = tf.numpy_function(python_faults.remembered(function), [argument], dtypes)
-        team = [batch_size, self.spec.num_agents]
-        shapes = [[*team, self.spec.observation_size], *[team] * 3, [*team, self.spec.action_size]]
-        for field, shape in zip(fields, shapes, strict=True):
+        self, function: Callable[..., Arrays], inputs: list[tf.Tensor], batch_size: int
+    ) -> TimeStep:
+        spec = self.spec
+        team = [batch_size, spec.num_agents]
+        shapes = dict.fromkeys(Arrays._fields, team) | {
+            "observation": [*team, spec.observation_size],
+            "action_mask": [*team, spec.action_size],
+            "global_state": [batch_size, spec.state_size],
+            "ended": [batch_size],
+        }
+        dtypes = list(map(tf.as_dtype, DTYPES))
+        fields = tf.numpy_function(python_faults.remembered(function), inputs, dtypes)
+        for field, shape in zip(fields, shapes.values(), strict=True):
             field.set_shape(shape)
-        return (), TimeStep(*fields)
-
-    def _try_the_pool(self, processes: int, by_default: bool) -> None:
-        spent = timeit.timeit(lambda: self._try_episodes(self._batch, 1), number=1)
-        self._pool.limit_waits(_FORK_PATIENCE + 10 * spent)
-        try:
-            self._try_episodes(self._pool, processes)
-            self._pool.limit_waits(None)
-        except (TimeoutError, RuntimeError, BadEnvironmentError):
-            # One that needs threads, as TensorFlow does, hangs or fails in a forked process.
-            self._pool.close()
-        if by_default:
-            self._pool.least_share = math.ceil(_LEAST_SHARE_SECONDS * self.spec.max_steps / spent)
-
-    def _try_episodes(self, batch: PythonBatch | PythonPool, count: int) -> list[np.ndarray]:
-        """Plays at random, so that a broken environment is refused before any training."""
-        generator, spec = np.random.default_rng(0), self.spec
-        observation, *_, mask = batch.reset(range(count))
-        trace = [observation]
-        for _ in range(spec.max_steps):
-            if spec.action_low is None or spec.action_high is None:
-                action = np.argmax(generator.random(mask.shape) + mask, axis=-1)
-            else:
-                action = generator.uniform(spec.action_low, spec.action_high, mask.shape)
-            observation, reward, *_, mask = batch.step(action)
-            trace += [observation, reward]
-        return trace
+        time_step = TimeStep(**dict(zip(shapes, fields, strict=True)))
+        return time_step if spec.state_size else time_step._replace(global_state=())
 
 
 def episode_seeds(key: np.ndarray, count: int) -> list[int]:
     """What each copy is reset with, for one stateless seed."""
     return np.random.default_rng(key.view(np.uint32)).integers(2**31, size=count).tolist()
+
+
+def _default_processes() -> int:
+    cores = int(os.environ.get("TF_NUM_INTRAOP_THREADS", 0)) or len(os.sched_getaffinity(0))
+    return min(cores, _MOST_PROCESSES_BY_DEFAULT)
