@@ -207,8 +207,10 @@ def _flattener(space: Any, start: int = 0) -> _Flattener:
 
     counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
     ranges = list(zip(np.ravel(space.start).tolist(), counts, strict=True))
+    warned = False
 
     def write_one_hot(value: Any, row: np.ndarray) -> None:
+        nonlocal warned
         row[place], offset = 0, start
         for index, number in enumerate(_flat(value, shape).tolist()):
             first, count = ranges[index]
@@ -216,7 +218,8 @@ def _flattener(space: Any, start: int = 0) -> _Flattener:
                 raise ValueError(f"it is {number} at index {index}, which is not a whole number")
             if first <= number < first + count:
                 row[offset + int(number) - first] = 1
-            else:
+            elif not warned:
+                warned = True
                 warnings.warn(
                     f"An observation is outside {brief(space)}. All such values look alike to the "
                     "agent, as a one-hot vector of zeros. Widen the space to tell them apart.",
