@@ -11,6 +11,7 @@ py_library(
     data = glob([
         "data/*",
         "released/**/*.gin",
+        "released/*.json",
         "released/*.xz",
     ]),
 )
