@@ -12,8 +12,8 @@ from scipy import stats
 from benchmarks import hmat_studies as studies
 from benchmarks.arms import Arm, Result
 from benchmarks.tables import lead, median_and_range, print_table, spread
-from tf_teach.analysis.groups import controls_in
 from tf_teach.analysis.plots import plot_curves
+from tf_teach.analysis.summary import controls_in
 from tf_teach.runs import checkpoints
 
 _BLOCK_CYCLES = 10

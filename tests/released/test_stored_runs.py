@@ -6,7 +6,7 @@ import pytest
 
 import tf_teach
 from tests.released.recorded import assert_same_outputs, read
-from tests.released.runs import EVALUATION, RUNS
+from tests.released.runs import EVALUATION, MANUAL, RUNS
 
 
 def train(name, folder, *params):
@@ -24,8 +24,9 @@ def returns(root):
     return dict(zip(curve["episodes"], curve["values"], strict=True))
 
 
-@pytest.mark.parametrize("name", ["hmat", "matd3", "lala"])
-def test_evaluate_gives_the_recorded_scores(name):
+@pytest.mark.parametrize("name", ["hmat", "rendezvous", "matd3", "lala"])
+def test_evaluate_gives_the_recorded_scores(name, monkeypatch):
+    monkeypatch.syspath_prepend(MANUAL)  # Format 1 does not record where a module lay.
     scores, recorded = (
         tf_teach.evaluate(Path(name, "finished"), **EVALUATION),
         read(name, "evaluation.json"),
@@ -37,7 +38,9 @@ def test_a_report_gives_each_finished_runs_figures_and_names_the_stopped_ones():
     for name in RUNS:
         summary, report = read(name, "finished/summary.json"), tf_teach.report(name)
         figures = {row.metric: row.iqm.value for row in report.rows if row.group == "finished"}
-        assert figures.get("lowest_return", figures.get("final_return")) == summary["final_return"]
+        lala = name in ("lala", "bottleneck", "frozen")
+        assert figures.pop("lowest_return" if lala else "final_return") == summary["final_return"]
+        assert "final_return" not in figures
         assert f"{name}/stopped is left out: it has not finished." in report.warnings
 
 
@@ -49,6 +52,7 @@ def test_a_finished_run_is_recognised_by_its_own_config_and_left_as_it_is(name):
     assert before.items() <= contents(root).items()
     assert outcome.summary["wall_seconds"] == read(root, "summary.json")["wall_seconds"]
     assert str(root / "export/team/1") in str(outcome)
+    assert ("lowest_return" if name == "lala" else "final_return") in str(outcome)
 
 
 @pytest.mark.parametrize("name", ["hmat", "hmat_paper", "matd3", "lala", "frozen"])

@@ -7,7 +7,13 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from tf_teach.analysis.groups import controls_in, scores_in
+from tf_teach.analysis.summary import (
+    as_lowest_return,
+    controls_in,
+    holds_lowest_return,
+    null_means_never,
+    scores_in,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +34,7 @@ class Outcome:
 
     def __str__(self) -> str:
         places = [
+            *self._steps(),
             ("results", self.root_dir / "summary.json"),
             *[("picture", path) for path in sorted(self.root_dir.glob("*.[pg][ni][gf]"))],
             *[(path.name, self.export(path.name)) for path in self.root_dir.glob("export/*")],
@@ -36,18 +43,28 @@ class Outcome:
         lines = [*self._table(), "", *(f"{label:<8} {place}" for label, place in places)]
         return "\n".join([f"Finished in {self.summary['wall_seconds']:.0f} s.", "", *lines])
 
+    def _steps(self) -> list[tuple[str, str]]:
+        """A line on what the environment steps went to, if the run counted them."""
+        steps = self.summary.get("steps")
+        counts = scores_in(steps) if isinstance(steps, dict) else {}
+        spent = ", ".join(f"{count:,} {use}" for use, count in counts.items() if count)
+        return [("steps", spent)] if spent else []
+
     def _table(self) -> list[str]:
-        main = scores_in(self.summary)
-        rows = {"this run": main} | controls_in(self.summary)
-        cells = [["", *main]] + [
-            [name, *(_cell(row[column]) if column in row else "" for column in main)]
-            for name, row in rows.items()
+        summary = self.summary
+        if holds_lowest_return(summary, self.root_dir):
+            summary = as_lowest_return(summary)
+        rows = {"this run": scores_in(summary)} | controls_in(summary)
+        metrics = dict.fromkeys(metric for row in rows.values() for metric in row)
+        cells = [["", *metrics]] + [
+            [name, *(_cell(metric, row) for metric in metrics)] for name, row in rows.items()
         ]
         first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-        return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells]
+        lines = ([row[0].ljust(first), *map(str.rjust, row[1:], widths)] for row in cells)
+        return ["  ".join(line).rstrip() for line in lines]
 
 
-def _cell(value: float | None) -> str:
-    if value is None:
-        return "never"
+def _cell(metric: str, row: dict[str, float | None]) -> str:
+    if (value := row.get(metric)) is None:
+        return "never" if metric in row and null_means_never(metric) else ""
     return f"{value:.4g}" if abs(value) < 1000 else f"{value:,.0f}"

@@ -7,26 +7,32 @@ import dataclasses
 import io
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from tf_teach.analysis import statistics
-from tf_teach.analysis.groups import Group
+from tf_teach.analysis import marl_eval, statistics
+from tf_teach.analysis.curves import shared_range
+from tf_teach.analysis.groups import Group, curve_unit
 from tf_teach.analysis.plots import Curves, plot_curves
 from tf_teach.analysis.statistics import Estimate
+from tf_teach.analysis.summary import null_means_never
 from tf_teach.config.checks import suggestion
 from tf_teach.errors import ConfigError
 from tf_teach.runs.atomic import write_text
 
-_LOWER_IS_BETTER = ("episodes_to_target", "mean_steps", "advice")
+_COSTS = ("mean_steps", "advice")
 _CURVES_A_PAGE = 12
-_NEVER = 1e30  # Stands for a target that was never reached, so that such runs still rank last.
+_Value = TypeVar("_Value")
 
 
 class Row(NamedTuple):
-    """One group's IQM of one metric, and the probability that it improves on the baseline."""
+    """One group's IQM of one metric, and the probability that it improves on the baseline.
+
+    A target that was never reached counts as infinite.
+    """
 
     group: str
     metric: str
@@ -64,36 +70,49 @@ def compare(groups: list[Group], baseline: str | None, warnings: list[str]) -> R
     scores = {group.label: _scores(group) for group in groups}
     rows = []
     for metric in dict.fromkeys(name for each in scores.values() for name in each):
-        sign, reference = -1 if metric in _LOWER_IS_BETTER else 1, scores[baseline].get(metric)
+        is_cost = metric in _COSTS or null_means_never(metric)
+        sign, reference = -1 if is_cost else 1, scores[baseline].get(metric)
+        possible = (0, 1) if metric == "success_rate" else (0 if is_cost else -np.inf, np.inf)
         for label in labels:
             if (values := scores[label].get(metric)) is None:
                 continue
             better = None
             if reference is not None and label != baseline:
                 better = statistics.probability_of_improvement(sign * values, sign * reference)
-            rows.append(
-                Row(label, metric, len(values), statistics.interquartile_mean(values), better)
-            )
+            iqm = statistics.interquartile_mean(values)
+            # A method of one's own may use these names on another scale.
+            if possible[0] <= values.min() and values.max() <= possible[1]:
+                iqm = Estimate(*np.clip(iqm, *possible).tolist())
+            rows.append(Row(label, metric, len(values), iqm, better))
     return Report(rows, baseline, warnings)
 
 
 def write(report: Report, groups: list[Group], directory: Path) -> None:
-    write_text(directory / "report.md", f"{report}\n")
-    write_text(directory / "report.csv", _csv(report))
+    """Writes the report's files. Whatever one of them must leave out joins its warnings."""
     # On one line: only then does `json` use its compiled encoder.
-    write_text(directory / "marl_eval.json", json.dumps(_marl_eval(groups)))
-    curves: dict[str, dict[str, tuple[np.ndarray, np.ndarray]]] = {}
-    for group in groups:
-        results = list(group.results.values())
-        for metric, curve in results[0].curves.items():
-            values = np.array([result.curves[metric]["values"] for result in results])
-            curves.setdefault(metric, {})[group.label] = np.array(curve["episodes"]), values
-    for metric, lines in curves.items():
+    write_text(directory / "marl_eval.json", json.dumps(marl_eval.layout(groups, report.warnings)))
+    unit = curve_unit(groups)
+    for metric, lines in _lines(groups, unit, report.warnings).items():
         stem, pages = re.sub(r"[^A-Za-z0-9_]", "_", metric), _pages(lines, report.baseline)
         for number, page in enumerate(pages, 1):
             name = f"{stem}-{number}-of-{len(pages)}" if len(pages) > 1 else stem
             title = "Mean and standard deviation over seeds"
-            plot_curves(directory / f"{name}.png", page, metric, title)
+            plot_curves(directory / f"{name}.png", page, metric, title, xlabel=f"training {unit}")
+    write_text(directory / "report.md", f"{report}\n")
+    write_text(directory / "report.csv", _csv(report))
+
+
+def _lines(groups: list[Group], unit: str, warnings: list[str]) -> dict[str, Curves]:
+    """For each metric, each group's seeds on one grid, over the range that all of them cover."""
+    lines: dict[str, dict[str, tuple[np.ndarray, np.ndarray]]] = {}
+    for group in groups:
+        for metric, curves in _by_metric(x.curves for x in group.results.values()).items():
+            if len(grid := shared_range(curves, unit)):
+                values = np.array([curve.at(grid, unit) for curve in curves])
+                lines.setdefault(metric, {})[group.label] = grid, values
+            else:
+                warnings.append(f"The {metric} of {group.label} has no plot: no range is shared.")
+    return dict(lines)
 
 
 def _pages(lines: Curves, baseline: str) -> list[Curves]:
@@ -107,17 +126,21 @@ def _pages(lines: Curves, baseline: str) -> list[Curves]:
 
 
 def _scores(group: Group) -> dict[str, np.ndarray]:
-    results = [result.scores for result in group.results.values()]
-    return {
-        metric: np.array(
-            [_NEVER if scores[metric] is None else scores[metric] for scores in results]
-        )
-        for metric in results[0]
-    }
+    scores = _by_metric(result.scores for result in group.results.values())
+    return {metric: np.array(values, float) for metric, values in scores.items()}
+
+
+def _by_metric(seeds: Iterable[dict[str, _Value]]) -> dict[str, list[_Value]]:
+    """Each metric's values, from the seeds that have it."""
+    values: dict[str, list[_Value]] = {}
+    for seed in seeds:
+        for metric, value in seed.items():
+            values.setdefault(metric, []).append(value)
+    return values
 
 
 def _number(x: float) -> str:
-    return "" if np.isnan(x) else "never" if x > _NEVER**0.5 else f"{x:.4g}"
+    return "" if np.isnan(x) else "never" if x == np.inf else f"{x:.4g}"
 
 
 def _text(estimate: Estimate | None) -> str:
@@ -143,24 +166,6 @@ def _csv(report: Report) -> str:
     writer.writerow(["runs", "metric", "seeds", *estimates])
     for row in report.rows:
         numbers = [*row.iqm, *(row.improvement or [np.nan] * 3)]
-        cells = [x if abs(x) < _NEVER**0.5 else _number(x) for x in numbers]
+        cells = [x if np.isfinite(x) else _number(x) for x in numbers]
         writer.writerow([as_text(row.group), as_text(row.metric), row.seeds, *cells])
     return buffer.getvalue()
-
-
-def _marl_eval(groups: list[Group]) -> dict[str, Any]:
-    """environment -> task -> algorithm -> run -> step. `step_count` counts training episodes."""
-    data: dict[str, Any] = {}
-    for group in groups:
-        for seed, result in group.results.items():
-            if not result.curves:
-                continue
-            steps: dict[str, dict[str, Any]] = {}
-            for metric, curve in result.curves.items():
-                for index, point in enumerate(zip(curve["episodes"], curve["values"], strict=True)):
-                    step = steps.setdefault(f"step_{index + 1}", {"step_count": point[0]})
-                    step[metric] = [point[1]]
-            steps["absolute_metrics"] = {m: c["values"][-1:] for m, c in result.curves.items()}
-            task = data.setdefault(group.task.partition("(")[0], {}).setdefault(group.task, {})
-            task.setdefault(group.label, {})[f"seed_{seed}"] = steps
-    return data
