@@ -107,7 +107,7 @@ def pool(workers: int, scheduler: str | None) -> Iterator[concurrent.futures.Exe
     except (OSError, ValueError) as error:
         raise ConfigError(f"No Dask scheduler answers at {scheduler}: {error}") from error
     with contextlib.ExitStack() as stack:
-        dask_log = logging.getLogger("distributed.utils")
+        dask_log = logging.getLogger("distributed.client")
         dask_log.addFilter(_is_not_a_cancelled_reconnection)
         stack.callback(dask_log.removeFilter, _is_not_a_cancelled_reconnection)
         stack.enter_context(client)
