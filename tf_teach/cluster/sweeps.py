@@ -82,6 +82,8 @@ def execute(
                     trial = futures[future]
                     if error := future.exception():
                         outcome.failed[trial.root_dir] = str(error)
+                    elif future.result() is False:
+                        outcome.skipped.append(trial.root_dir)
                     else:
                         outcome.finished.append(trial.root_dir)
                     bar.update()
