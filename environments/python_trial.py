@@ -76,9 +76,11 @@ def run_trial(factory: Factory, max_steps: int, global_state: bool) -> Trial:
             shares = NEVER_REPEATS
         if overwritten:
             shares = f"they all write to {overwritten[0]}"
+        metadata = getattr(first.batch.copies[0], "metadata", None) or {}
+        if metadata.get("shares_state"):
+            shares = "its metadata says that they share state"
         repeats = obeys_seed if shares else same_in_any_copy
         settings = Settings(max_steps, first.state_space(), frozenset(constant), obeys_seed)
-        metadata = getattr(first.batch.copies[0], "metadata", None) or {}
         renders = "rgb_array" in metadata.get("render_modes", ())
         trace = alone if repeats else None
         environments = stack.pop_all()
@@ -103,7 +105,7 @@ class _Player:
         with self._fixed_entropy:
             self.batch = PythonBatch(factory, Settings(min(max_steps, _MAX_TRIAL_STEPS)))
         variables = self.batch.variables.items()
-        self._variables = {label: x for label, x in variables if python_variables.watchable(x)}
+        self._variables = {label: x for label, x in variables if x.snapshot()}
         self._snapshots: list[dict[str, bytes | None]] = []
         self._observations: list[np.ndarray] = []
         self._states: list[np.ndarray] | None = [] if global_state else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import functools
 import itertools
@@ -12,23 +13,34 @@ import sysconfig
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    CodeType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import spaces
+from pettingzoo import ParallelEnv
 
-from environments.python_generators import GENERATOR_TYPES
-
-_LIBRARY_FOLDERS = (
-    sysconfig.get_path("stdlib"),
-    *site.getsitepackages(),
-    site.getusersitepackages(),
-    str(Path(__file__).parent),
-    str(Path(__file__).parents[1] / "tf_teach"),
+_LIBRARY_FOLDERS = tuple(
+    f"{folder}/"
+    for folder in (
+        sysconfig.get_path("stdlib"),
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+        Path(__file__).parent,
+        Path(__file__).parents[1] / "tf_teach",
+    )
 )
 _MAX_WATCHED_BYTES = 65_536  # A watched variable is pickled twice for each step of a batch.
 _SCALARS = (type(None), int, float, complex, str, bytes, np.generic, Path)
+_DATA = (np.ndarray, np.generic, np.dtype, deque, itertools.count)
+_NAMESPACES = (SimpleNamespace, argparse.Namespace)
 
 
 class Variable(NamedTuple):
@@ -45,11 +57,13 @@ class Variable(NamedTuple):
         return (self.owner if isinstance(self.owner, dict) else vars(self.owner)).get(self.name)
 
     def snapshot(self) -> bytes | None:
-        """Bytes that change when the value does; None if it can't be pickled."""
+        """A pickle that changes when the value does; None if the value is too large to watch."""
+        sink = _LimitedSink()
         try:
-            return pickle.dumps(self.get())
+            _SnapshotPickler(sink, protocol=5).dump(self.get())
         except Exception:
             return None
+        return bytes(sink.written)
 
 
 def is_users(module: Any) -> bool:
@@ -57,7 +71,7 @@ def is_users(module: Any) -> bool:
     path = vars(module).get("__file__") if isinstance(module, ModuleType) else None
     if not path:
         return module is sys.modules["__main__"]
-    return path.endswith(".py") and not any(path.startswith(f"{x}/") for x in _LIBRARY_FOLDERS)
+    return path.endswith(".py") and not path.startswith(_LIBRARY_FOLDERS)
 
 
 def reachable(roots: Iterable[Any], arguments: Mapping[str, Any]) -> dict[str, Variable]:
@@ -72,18 +86,6 @@ def reachable(roots: Iterable[Any], arguments: Mapping[str, Any]) -> dict[str, V
             found |= variables
             pending += [*(variable.get() for variable in variables.values()), *_code_of(value)]
     return {label: found[label] for label in sorted(found) if not _is_code(found[label].get())}
-
-
-def watchable(variable: Variable) -> bool:
-    """Whether changes to it can be seen at little cost, and would mean anything."""
-    value = variable.get()
-    if isinstance(value, (*GENERATOR_TYPES, spaces.Space)):
-        return False
-    try:
-        pickle.dump(value, _LimitedSink(), protocol=5)
-    except Exception:
-        return False
-    return True
 
 
 def is_plain(value: Any) -> bool:
@@ -158,13 +160,33 @@ def _names_in(code: CodeType) -> set[str]:
     return set(code.co_names).union(*inner)
 
 
+class _SnapshotPickler(pickle.Pickler):
+    """Looks into data and the user's own objects. Anything else stands for itself, by its id."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, _DATA):
+            return NotImplemented
+        if isinstance(value, type | FunctionType | BuiltinFunctionType):
+            if not _is_users_name(value.__module__):
+                return NotImplemented  # It may be what rebuilds some data.
+        elif isinstance(value, dict):
+            return dict, (), None, None, iter(value.items())
+        elif isinstance(value, list | tuple):
+            return list, (), None, iter(value)
+        elif isinstance(value, ParallelEnv):
+            pass  # A list of the copies that were made is not state that they share.
+        elif isinstance(value, _NAMESPACES) or _is_users_name(type(value).__module__):
+            return dict, (), None, None, iter(getattr(value, "__dict__", {}).items())
+        return str, (str(id(value)),)
+
+
 class _LimitedSink:
     """A file that stops a pickler as soon as it has written too much."""
 
     def __init__(self) -> None:
-        self._size = 0
+        self.written = bytearray()
 
     def write(self, data: Any) -> None:
-        self._size += memoryview(data).nbytes
-        if self._size > _MAX_WATCHED_BYTES:
+        if len(self.written) + memoryview(data).nbytes > _MAX_WATCHED_BYTES:
             raise OverflowError
+        self.written += data

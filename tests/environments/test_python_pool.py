@@ -51,6 +51,23 @@ def test_copies_that_share_state_get_a_process_each(adapt, task):
     assert environment.max_batch_size == 16
 
 
+def test_sharing_that_random_play_does_not_show_is_found_or_may_be_declared(adapt):
+    class Simulator:
+        def __init__(self):
+            self.lock, self.goals = threading.Lock(), np.zeros(2)
+
+    class HiddenGoal(walks.Walk):
+        def __init__(self, simulator):
+            self.simulator = simulator
+
+        def begin(self, seed):
+            self.position, self.simulator.goals[0] = 0, seed
+
+    declared = type("Declared", (walks.Walk,), {"metadata": {"shares_state": True}})
+    assert adapt(HiddenGoal, simulator=Simulator()).max_batch_size == 16
+    assert adapt(declared).max_batch_size == 16
+
+
 def test_an_environment_that_allows_one_copy_in_a_process_plays(adapt):
     rewards = play(adapt(walks.OnePerProcess), 3, 1).reward
     np.testing.assert_array_equal(rewards, plain_batch(walks.Walk, 3))
@@ -80,10 +97,11 @@ def test_shared_copies_that_no_worker_can_play_take_turns(adapt):
 
 def test_counters_and_logs_do_not_cost_a_process(adapt):
     class Counted(walks.Walk):
-        made, log = 0, []
+        made, log, copies, lock = 0, [], [], threading.Lock()
 
         def __init__(self):
             Counted.made += 1
+            self.copies.append(self)
 
         def move(self, distance):
             self.log.append(distance)
@@ -178,6 +196,16 @@ def test_workers_see_bindings_scopes_and_changed_variables_but_not_tensorflow(ad
     with gin.config_scope("rich"):
         environment = adapt(Probe, 2)
     assert play(environment, 2, 1).reward[:, 0, 0].tolist() == [107.5, 107]
+
+
+def test_workers_load_a_file_as_it_was_when_the_run_began(adapt, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    path, text = tmp_path / "my-task.py", "from tests.environments.walks import Walk\n"
+    text += "class Task(Walk):\n    def move(self, distance): return (distance == 1) * 3"
+    path.write_text(text)
+    environment = adapt(f"{path}:Task", 2)
+    path.write_text(f"{text}0")
+    assert np.all(play(environment, 2, 1).reward == 3)
 
 
 def test_workers_join_a_long_run_in_the_background(adapt, monkeypatch):
