@@ -6,22 +6,23 @@ import contextlib
 import functools
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tf_teach.analysis.outcome import Outcome
 from tf_teach.cluster import sweeps
-from tf_teach.config import checks
+from tf_teach.config import checks, name_clashes
 from tf_teach.config import files as config_files
 from tf_teach.errors import ConfigError
-from tf_teach.terminal import quiet
+from tf_teach.terminal import caller, quiet
 
 if TYPE_CHECKING:
     from tf_teach.analysis.report import Report
     from tf_teach.runs.job import Job
 
 
+@caller.borrowed_process()
 def train(
     *gin_files: str | Path,
     gin_params: Sequence[str] = (),
@@ -47,16 +48,17 @@ def train(
     """
     if replay_address is not None:
         _check_server(replay_address, deadline_seconds)
-    job, default_root = _build(gin_files, gin_params, seed, tpu)
-    from tf_teach.cluster.link import Link
-    from tf_teach.runs import training
+    with _built(gin_files, gin_params, seed, root_dir, tpu=tpu) as (job, root):
+        from tf_teach.cluster.link import Link
+        from tf_teach.runs import training
 
-    root, connect = Path(root_dir or default_root).expanduser(), None
-    if replay_address:
-        connect = functools.partial(Link, replay_address, deadline_seconds=deadline_seconds)
-    return Outcome(root, training.execute(job, root, connect))
+        connect = None
+        if replay_address:
+            connect = functools.partial(Link, replay_address, deadline_seconds=deadline_seconds)
+        return Outcome(root, training.execute(job, root, connect))
 
 
+@caller.borrowed_process()
 def serve_replay(
     *gin_files: str | Path,
     gin_params: Sequence[str] = (),
@@ -74,13 +76,13 @@ def serve_replay(
     """
     if port not in range(2**16):
         raise ConfigError(f"The port must be from 0 to 65535, not {port!r}.")
-    job, default_root = _build(gin_files, gin_params, seed)
-    from tf_teach.cluster import hosts
+    with _built(gin_files, gin_params, seed, root_dir, "-replay") as (job, root):
+        from tf_teach.cluster import hosts
 
-    root = Path(root_dir or f"{default_root}-replay").expanduser()
-    hosts.serve(job, root, port, listen_everywhere)
+        hosts.serve(job, root, port, listen_everywhere)
 
 
+@caller.borrowed_process()
 def collect(
     *gin_files: str | Path,
     replay_address: str,
@@ -90,12 +92,13 @@ def collect(
 ) -> int:
     """Plays for `train`, with the same arguments, until it needs no more. Returns its turns."""
     _check_server(replay_address, deadline_seconds)
-    job, _ = _build(gin_files, gin_params, seed)
-    from tf_teach.cluster import hosts
+    with _built(gin_files, gin_params, seed, None, "-collector") as (job, _):
+        from tf_teach.cluster import hosts
 
-    return hosts.collect(job, replay_address, deadline_seconds)
+        return hosts.collect(job, replay_address, deadline_seconds)
 
 
+@caller.borrowed_process()
 def evaluate(
     path: str | Path,
     *gin_files: str | Path,
@@ -122,16 +125,15 @@ def evaluate(
         raise ConfigError(f"There is no exported team at {team}.")
     if not files:
         raise ConfigError(f"{team} is not a run folder, so a gin file must name the environment.")
+    name_clashes.check("environments")
     quiet.import_libraries()
-    from tf_teach.compute import devices
     from tf_teach.config import loading
     from tf_teach.policies import playback
-    from tf_teach.runs import training
+    from tf_teach.runs import building, training
 
-    devices.prepare()
-    loading.load(files, gin_params)
     with (
-        contextlib.closing(training.configured_environment()) as environment,
+        loading.set_aside() as inherited,
+        contextlib.closing(building.build_environment(files, gin_params, inherited)) as environment,
         training.environment_errors(),
         quiet.native_logs_to(Path(os.devnull)),
     ):
@@ -190,21 +192,32 @@ def report(
     return result
 
 
-def _build(
+@contextlib.contextmanager
+def _built(
     gin_files: Sequence[str | Path],
     gin_params: Sequence[str],
     seed: int | None,
+    root_dir: str | Path | None,
+    suffix: str = "",
     tpu: str | None = None,
-) -> tuple[Job, str]:
-    """The job and its default folder. A wrong file name is refused before TensorFlow loads."""
+) -> Iterator[tuple[Job, Path]]:
+    """The job and its folder. A wrong file name is refused before TensorFlow loads."""
     if not gin_files:
         raise ConfigError("Name a gin file, such as --gin_file=hmat_one_box.gin.")
     paths = [config_files.find(name) for name in gin_files]
+    name_clashes.check("environments")
     quiet.import_libraries()
-    from tf_teach.runs import training
+    from tf_teach.config import loading
+    from tf_teach.runs import building
+    from tf_teach.runs.dependencies import files
 
-    job = training.build(paths, gin_params, seed, tpu)
-    return job, f"runs/{paths[0].stem}-seed{job.seed}"
+    def folder_for(seed: int) -> Path:
+        return Path(root_dir or f"runs/{paths[0].stem}-seed{seed}{suffix}").expanduser()
+
+    with loading.set_aside() as inherited, contextlib.ExitStack() as stack:
+        stack.callback(files.stop_watching)
+        job = building.build(paths, gin_params, seed, tpu, folder_for, inherited)
+        yield job, folder_for(job.seed)
 
 
 def _check_server(address: str, deadline_seconds: float) -> None:

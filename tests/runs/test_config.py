@@ -14,8 +14,9 @@ CONFIGS = sorted(config_files.shipped().keys() - OVERLAYS)
 
 
 def settings(files, bindings=()):
-    training.build(files, bindings, seed=None).experiment.close()
-    return loading.operative()
+    job = training.build(files, bindings, seed=None)
+    job.experiment.close()
+    return job.identity.text, job.identity.settings
 
 
 @pytest.mark.parametrize("name", CONFIGS)

@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import tf_teach
 from tf_teach.errors import DivergedError, InterruptedRunError, RunFolderError
-from tf_teach.runs import cache, folder
+from tf_teach.runs import folder
 from tf_teach.runs.experiment import Experiment
 
 EVENTS = {}
@@ -157,8 +157,3 @@ def test_pretraining_is_cached_by_its_settings_and_seed(open_run, tmp_path):
         path.write_bytes(path.read_bytes()[:50])
     assert pretrain("eeeee", Counting(stride=1.0)) == 5
     assert len(trained) == 4
-
-
-def test_a_cache_key_sees_into_arrays_and_variables(tmp_path):
-    values = [np.zeros(2000), np.eye(1, 2000, 1000)[0], tf.Variable(1.0), tf.Variable(2.0)]
-    assert len({cache.entry(tmp_path, {"x": [value]}) for value in values}) == 4

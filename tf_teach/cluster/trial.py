@@ -6,7 +6,6 @@ import contextlib
 import ctypes
 import dataclasses
 import functools
-import hashlib
 import os
 import signal
 import subprocess
@@ -14,8 +13,10 @@ import sys
 from pathlib import Path
 
 from tf_teach.config import files as config_files
-from tf_teach.runs import folder
+from tf_teach.errors import RunFolderError
+from tf_teach.runs import folder, record
 from tf_teach.runs.atomic import write_text
+from tf_teach.runs.dependencies import files
 
 _RECEIPT = "sweep.sha256"
 # Small networks gain little from a second thread, so each core gets a run of its own.
@@ -39,22 +40,34 @@ class Trial:
     def log(self) -> Path:
         return self.root_dir.with_suffix(".log")
 
-    def digest(self) -> str:
-        """Changes with any text that configures the run."""
-        texts = [text for path in self.gin_files for _, text in config_files.read(path)]
-        return hashlib.sha256(repr([texts, self.gin_params, self.seed]).encode()).hexdigest()
+    def digest(self, working_folder: Path) -> str:
+        """Changes with any text that configures the run, and with where its modules are found."""
+        pieces = [piece for path in self.gin_files for piece in config_files.read(path)]
+        places = [working_folder, os.environ.get("PYTHONPATH")]
+        return files.digest_of(pieces, self.gin_params, self.seed, places)
 
     def finished(self) -> bool:
-        receipt = self.root_dir / _RECEIPT
-        done = receipt.exists() and (self.root_dir / "summary.json").exists()
-        return done and receipt.read_text() == self.digest()
+        """Whether that is certain without starting the run, which checks everything."""
+        try:
+            receipt = (self.root_dir / _RECEIPT).read_text()
+            done = (self.root_dir / "summary.json").exists() and record.files_unchanged(
+                self.root_dir
+            )
+        except (OSError, RunFolderError):
+            return False
+        return done and receipt == self.digest(Path.cwd())
 
-    def run(self, token: Path, working_folder: Path) -> None:
-        """Trains for as long as the sweep keeps the file `token`, and this process lives."""
+    def run(self, token: Path, working_folder: Path) -> bool:
+        """Trains for as long as the sweep keeps the file `token`, and this process lives.
+
+        Returns False if the run turned out to have finished already.
+        """
         if not token.exists():
             raise RuntimeError(f"The sweep has stopped, or this machine can't see {token.parent}.")
         folder.wait_until_free(self.root_dir, _HANDOVER_SECONDS)  # A lost worker's run is stopping.
-        digest, process = self.digest(), self._start(working_folder)
+        summary = self.root_dir / "summary.json"
+        before = files.digest(summary)
+        digest, process = self.digest(working_folder), self._start(working_folder)
         while process.returncode is None and token.exists():
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(0.5)
@@ -63,6 +76,7 @@ class Trial:
             last = self.log.read_text(errors="replace").strip().rpartition("\n")[2]
             raise RuntimeError(f"{last} (exit status {status}; see {self.log})")
         write_text(self.root_dir / _RECEIPT, digest)
+        return files.digest(summary) != before
 
     def _start(self, working_folder: Path) -> subprocess.Popen:
         command = [sys.executable, "-m", "launchers.train", f"--seed={self.seed}"]

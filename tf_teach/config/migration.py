@@ -12,6 +12,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from tf_teach.config import files as config_files
+
 ADDED: dict[str, dict[str, object]] = {
     "Lala": {
         "learner": None,
@@ -39,15 +41,32 @@ class Shipped:
     Attributes:
         files: The text of gin files, by their paths in `gin_configs/`.
         defaults: Each configurable's defaults, as Python literals.
+        checked_effects: Whether a user's binding that had no effect was refused.
     """
 
     files: dict[str, str] = dataclasses.field(default_factory=dict)
     defaults: dict[str, dict[str, str]] = dataclasses.field(default_factory=dict)
+    checked_effects: bool = True
 
     @classmethod
     def in_format_1(cls) -> Shipped:
         """Runs of format 1 don't store this. It was the same for all of them."""
-        return cls(**json.loads(Path(__file__).with_name("format_1.json").read_text()))
+        stored = json.loads(Path(__file__).with_name("format_1.json").read_text())
+        return cls(**stored, checked_effects=False)
+
+    def changed_files(self) -> list[str]:
+        """Those that now say something else."""
+
+        def statements(text: str) -> list[str]:
+            return re.sub("#.*", "", text).split()
+
+        now = {name: config_files.SHIPPED / name for name in self.files}
+        return [
+            name
+            for name, path in now.items()
+            if not path.exists()
+            or statements(config_files.text_of(path)) != statements(self.files[name])
+        ]
 
     def defaults_of(self, name: str) -> dict[str, str]:
         """The values that make a configurable behave as it did then."""
@@ -64,6 +83,17 @@ def migrated(settings: Mapping[str, str]) -> Settings:
         for parameter, value in ADDED.get(owner.rpartition("/")[2], {}).items()
     }
     return gained | dict(settings)
+
+
+def with_unrecorded_defaults(settings: Mapping[str, str], shipped: Shipped) -> Settings:
+    """Format 1 recorded only the bound parameters of a LALA run's `QTeam` and `Advising`."""
+    names = ["QTeam"] if settings.get("Lala.advising") == "None" else ["QTeam", "Advising"]
+    defaults = {
+        f"{name}.{parameter}": value
+        for name in names
+        for parameter, value in shipped.defaults.get(name, {}).items()
+    }
+    return (defaults if "Lala.environment" in settings else {}) | dict(settings)
 
 
 def without_modules(settings: Mapping[str, str]) -> Settings:

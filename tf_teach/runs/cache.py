@@ -1,25 +1,23 @@
-"""Pre-trained weights, shared between runs and found by what produced them."""
+"""Pre-trained weights, shared between runs and found by everything that produced them."""
 
 from __future__ import annotations
 
 import functools
-import hashlib
-import inspect
+import json
 import os
 import sys
 import zipfile
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from tf_teach.runs import checkpoints
+from tf_teach.config import origins
 from tf_teach.runs.atomic import atomically
+from tf_teach.runs.dependencies import files, imports
+from tf_teach.runs.dependencies.walk import Walk
 
-FORMAT_VERSION = 1
-"""Raise it with any change to tf_teach that alters what pre-training produces."""
+FORMAT_VERSION = 2
 
 
 def default_directory() -> Path:
@@ -28,52 +26,41 @@ def default_directory() -> Path:
 
 
 def entry(directory: Path, settings: Any) -> Path:
-    """The file for weights trained with `settings`, any nest of values and objects."""
-    digest = hashlib.sha256("\0".join(_describe(settings, frozenset())).encode()).hexdigest()
-    return directory / f"v{FORMAT_VERSION}" / f"{digest[:32]}.npz"
+    """The file for weights trained with `settings`, any nest of values, functions and objects.
+
+    An object counts as its class and its attributes, or its `cache_key` if it has one.
+    """
+    walk = Walk({"settings": settings}, strict=True)
+    code = imports.behind(walk.modules | walk.named_modules, walk.named_modules)
+    parts = walk.digests() | {name: files.digest(x) for name, x in (code | walk.paths).items()}
+    # The working folder, and where the code lies, decide which files the user's code opens.
+    places = [str(Path.cwd()), *sorted(map(str, walk.homes))] if walk.homes else []
+    key = files.digest_of(sorted(parts.items()), places, _installation())
+    return directory / f"v{FORMAT_VERSION}" / f"{key}.npz"
 
 
 def load(path: Path) -> list[np.ndarray] | None:
-    """The cached weights; None if they are missing or damaged."""
+    """The cached weights; None if they are missing or damaged, or their data files have changed."""
     try:
-        return checkpoints.load_groups(path)["weights"]
+        with np.load(path) as stored:
+            inputs = json.loads(str(stored["inputs"]))
+            weights = [stored[f"arr_{i}"] for i in range(len(stored) - 1)]
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
         return None
+    if any(files.digest(Path(name)) != content for name, content in inputs.items()):
+        return None
+    files.watched().read.update(inputs)  # The run that takes the weights depends on those too.
+    return weights
 
 
 def store(path: Path, weights: list[np.ndarray]) -> None:
     with atomically(path) as draft:
-        checkpoints.save_groups(draft, {"weights": weights})
-
-
-def _describe(value: Any, parents: frozenset[int]) -> Iterator[str]:
-    """Words that change whenever the value does, or the code of a class outside tf_teach.
-
-    An object is its class and its attributes, or its `cache_key` if it has one.
-    """
-    if id(value) in parents:
-        return
-    parents |= {id(value)}
-    if isinstance(value, np.ndarray | tf.Tensor | tf.Variable):
-        yield f"{value.shape}{hashlib.sha256(np.asarray(value).tobytes()).hexdigest()}"
-    elif isinstance(value, Mapping):
-        yield from _describe(sorted(value.items(), key=lambda item: str(item[0])), parents)
-    elif isinstance(value, list | tuple):
-        yield str(len(value))
-        for item in value:
-            yield from _describe(item, parents)
-    elif inspect.isclass(value) or inspect.isroutine(value):
-        yield f"{value.__qualname__} {_source_digest(value.__module__)}"
-    elif hasattr(value, "__dict__"):
-        yield from _describe([type(value), getattr(value, "cache_key", vars(value))], parents)
-    else:
-        yield repr(value)
+        np.savez(draft, *weights, inputs=json.dumps(files.watched().inputs()))
 
 
 @functools.cache
-def _source_digest(module: str) -> str:
-    if module.startswith("tf_teach."):
-        return module
-    path = getattr(sys.modules.get(module), "__file__", None)
-    # Code with no file, as in a notebook, can't be recognised again.
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest() if path else os.urandom(8).hex()
+def _installation() -> str:
+    """Changes with tf_teach's own code, and with the version of any installed package."""
+    folders = [Path(x) for x in sys.path if origins.of_file(x) is origins.Origin.LIBRARY]
+    packages = sorted(x.name for folder in folders for x in folder.glob("*.dist-info"))
+    return files.digest_of(packages, [files.digest(x) for x in origins.OUR_PACKAGES])

@@ -10,6 +10,7 @@ from tf_teach.config import migration
 from tf_teach.errors import RunFolderError
 from tf_teach.runs import folder
 from tf_teach.runs.atomic import write_json
+from tf_teach.runs.dependencies import files
 
 
 @dataclasses.dataclass
@@ -50,7 +51,8 @@ class Record:
 
 def settings(root: Path) -> migration.Settings:
     """A run's settings in today's terms, so that those of old and new runs can be compared."""
-    return migration.migrated(Record.read(root).settings)
+    stored = Record.read(root)
+    return migration.migrated(migration.with_unrecorded_defaults(stored.settings, stored.shipped))
 
 
 def fingerprint(root: Path) -> dict[str, str | None]:
@@ -72,3 +74,12 @@ def conflicts(first: Mapping[str, str | None], second: Mapping[str, str | None])
     that another did. So only the parts that both have are compared.
     """
     return sorted(name for name, x in first.items() if x and second.get(name) not in (None, x))
+
+
+def files_unchanged(root: Path) -> bool:
+    """Whether a run's source and data files show, by themselves, that nothing has changed."""
+    path = root / "fingerprint.json"
+    if not path.exists():
+        return True
+    parts, paths = fingerprint(root), folder.read_json(path).get("paths")
+    return paths is not None and all(files.digest(Path(x)) == parts[n] for n, x in paths.items())

@@ -1,0 +1,1 @@
+"""Finds the code and data, outside tf_teach, that a result depends on."""
