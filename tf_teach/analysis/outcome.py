@@ -10,10 +10,11 @@ from typing import Any
 from tf_teach.analysis.summary import (
     as_lowest_return,
     controls_in,
-    holds_lowest_return,
+    is_lala,
     null_means_never,
     scores_in,
 )
+from tf_teach.runs import record
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Outcome:
 
     def _table(self) -> list[str]:
         summary = self.summary
-        if holds_lowest_return(summary, self.root_dir):
+        if summary.get("format_version") == 1 and is_lala(record.settings(self.root_dir)):
             summary = as_lowest_return(summary)
         rows = {"this run": scores_in(summary)} | controls_in(summary)
         metrics = dict.fromkeys(metric for row in rows.values() for metric in row)

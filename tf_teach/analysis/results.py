@@ -12,7 +12,7 @@ from tf_teach.analysis.curves import Curve
 from tf_teach.analysis.summary import (
     as_lowest_return,
     controls_in,
-    holds_lowest_return,
+    is_lala,
     null_means_never,
     scores_in,
 )
@@ -59,9 +59,9 @@ def read(root: Path, warnings: list[str]) -> FinishedRun:
         raise RunFolderError("its summary.json has no 'seed'.")
     if "train.experiment" not in settings or not all(isinstance(x, str) for x in settings.values()):
         raise RunFolderError("its settings.json is damaged.")
-    if holds_lowest_return(summary, root):
+    if summary["format_version"] == 1 and is_lala(settings):
         summary = as_lowest_return(summary)
-    curves = _curves(root, warnings)
+    curves = _curves(root, is_lala(settings), warnings)
     results = {}
     for name, figures in {"": scores_in(summary), **controls_in(summary)}.items():
         own = {metric: curve for (owner, metric), curve in curves.items() if owner == name}
@@ -78,7 +78,7 @@ def read(root: Path, warnings: list[str]) -> FinishedRun:
     return FinishedRun(summary["seed"], settings, fingerprint, summary.get("versions"), results)
 
 
-def _curves(root: Path, warnings: list[str]) -> dict[tuple[str, str], Curve]:
+def _curves(root: Path, lala: bool, warnings: list[str]) -> dict[tuple[str, str], Curve]:
     """By control and metric."""
     try:
         content = folder.read_json(root / "curves.json")
@@ -87,7 +87,7 @@ def _curves(root: Path, warnings: list[str]) -> dict[tuple[str, str], Curve]:
     except RunFolderError as error:
         warnings.append(f"The curves of {root} are left out: {error}")
         return {}
-    if holds_lowest_return(content, root):
+    if content["format_version"] == 1 and lala:
         stored = as_lowest_return(stored)
     curves = {}
     for tag, entry in stored.items():

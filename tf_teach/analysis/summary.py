@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import re
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
-
-from tf_teach.runs import record
 
 _BOOKKEEPING = ("format_version", "seed", "wall_seconds", "episodes", "simulator_episodes")
 _NOT_CONTROLS = ("steps", "versions")
@@ -29,13 +26,11 @@ def null_means_never(metric: str) -> bool:
     return metric.endswith("_to_target")
 
 
-def holds_lowest_return(content: dict[str, Any], root: Path) -> bool:
-    """Whether the return in a run's file is the lowest agent's, as LALA's was in format 1."""
-    old = content.get("format_version") == 1
-    return old and any(re.search(r"\bLala\.", key) for key in record.settings(root))
+def is_lala(settings: Mapping[str, str]) -> bool:
+    return any(key.rpartition("/")[2].startswith("Lala.") for key in settings)
 
 
 def as_lowest_return(entries: dict[str, Any]) -> dict[str, Any]:
-    """Gives such a file's figures, or curves, their names of today."""
+    """Renames a format 1 LALA run's figures or curves: its return was the lowest agent's."""
     old = ("final_return", "return")
     return {"lowest_return" if key in old else key: x for key, x in entries.items()}
