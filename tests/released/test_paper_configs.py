@@ -17,6 +17,16 @@ LEFT_TO_DEFAULTS = re.compile(
     r".*(train\.seed|\.name|Teammate\..*|NoAdvice\..*) = .*|.* = (None|\(\))"
 )
 
+# A run of version 0.1.0 recorded no defaults for these two classes.
+for agents in (7, 10):
+    RELEASED[f"lala_navigation_{agents}_paper"] |= {
+        "QTeam.tau": "0.01",
+        "QTeam.reward_scale": "1.0",
+        "Advising.causal": "False",
+        "Advising.cost_tilt": "0.0",
+        "Advising.cost_weight": "0.0",
+    }
+
 
 def without_includes(name):
     """A config's text, with that of the `_paper` files it includes. It may include no other."""

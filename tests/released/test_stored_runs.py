@@ -65,6 +65,11 @@ def test_a_stopped_run_ends_as_the_unbroken_one_did(name, capsys):
     assert outcome.summary["episodes"] == read(name, "finished/summary.json")["episodes"]
 
 
+def test_a_new_seed_is_pooled_with_an_old_one():
+    tf_teach.train(*RUNS["own_method"].gin_files, root_dir="own_method/seed1", seed=1)
+    assert {row.seeds for row in tf_teach.report("own_method").rows} == {2}
+
+
 def test_a_stopped_method_of_ones_own_gets_back_its_variables_and_reverbs_items():
     summary = train("own_method", "stopped").summary
     assert summary["replay"] == {"size": 10, "sum_of_sizes": 55}
