@@ -13,6 +13,7 @@ import tf_teach
 from tests.analysis.stored_runs import figures, store
 from tf_teach.analysis import groups, marl_eval
 from tf_teach.analysis import report as reporting
+from tf_teach.runs import record
 
 LALA = {"train.experiment": "@Lala()", "Lala.environment": "@Navigation()"}
 
@@ -77,10 +78,10 @@ def test_it_warns_when_runs_are_not_comparable(tmp_path):
 
 def test_lalas_lowest_return_of_format_1_is_never_pooled_with_a_mean(tmp_path, plotted):
     old = {"final_return": -12, "mean_steps": 5}
-    store(tmp_path / "a/seed0", 0, old, {"return": ([8], [-12])}, LALA, version=1)
+    first = store(tmp_path / "a/seed0", 0, old, {"return": ([8], [-12])}, LALA, version=1)
     new = {"final_return": -7, "lowest_return": -14, "mean_steps": 7}
     curves = {"return": ([8], [-7]), "lowest_return": ([8], [-14])}
-    store(tmp_path / "a/seed1", 1, new, curves, LALA | {"Lala.steps": "None"})
+    store(tmp_path / "a/seed1", 1, new, curves, record.settings(first))
     report = tf_teach.report(tmp_path, out_dir=tmp_path)
     assert figures(report) == {
         ("a", "lowest_return"): (2, -13),
