@@ -89,6 +89,12 @@ def test_it_is_refused_on_the_command_line_and_in_a_file(build, params, message)
             build(base="\n".join(params))
 
 
+def test_a_binding_that_comes_before_the_shipped_config_that_sets_it_is_refused(tmp_path):
+    (tmp_path / "mine.gin").write_text("EXPERT_EPISODES = 64\ninclude 'oracle_one_box.gin'")
+    with pytest.raises(ConfigError, match=r"line 1: EXPERT_EPISODES .*one_box\.gin comes after it"):
+        training.build([tmp_path / "mine.gin"], [], None)
+
+
 def test_bindings_with_an_effect_now_or_in_training_are_accepted_and_recorded(build):
     settings = build("Pupil.size = 7", "evening/lesson.hours = %HOURS", "HOURS = 3")
     assert (settings["young/Pupil.size"], settings["old/Pupil.size"]) == ("7", "%OLD_SIZE")

@@ -10,6 +10,7 @@ from absl import flags
 
 import tf_teach
 from tf_teach.errors import ConfigError, RunFolderError
+from tf_teach.runs import building
 
 OWN = """
 import gin
@@ -87,6 +88,44 @@ def test_a_runs_config_finds_its_modules_after_the_run_or_the_project_moves(proj
     forget_path()
     project.folder = project.folder.rename(tmp_path / "it's moved")
     assert project.train(files=["runs/run/config.gin"], name="again")["final_return"] == 1
+
+
+def test_a_runs_environment_is_built_from_anywhere_and_takes_only_useful_params(
+    project, tmp_path, monkeypatch
+):
+    project.write("tasks/own.py", "from examples.rendezvous import Rendezvous")
+    project.write(
+        "holding.py",
+        """
+        import adding, gin
+        @gin.configurable
+        class Holding(adding.Adding):
+            def __init__(self, environment):
+                super().__init__()
+                environment.close()
+        """,
+    )
+    project.configure(
+        """
+        import environments.from_pettingzoo
+        import holding
+        train.experiment = @Holding()
+        Holding.environment = @near/PettingZoo()
+        PettingZoo.factory = 'project/tasks/own.py:Rendezvous'
+        PettingZoo.max_steps = 5
+        """
+    )
+    project.train()
+    project.restart()
+    sys.path[:] = [x for x in sys.path if not x.startswith(str(tmp_path))]
+    monkeypatch.chdir(tmp_path / "cache")
+    config = [project.folder / "runs/run/config.gin"]
+    with gin.config.interactive_mode():
+        environment = building.build_environment(config, ["near/PettingZoo.max_steps = 7"])
+    environment.close()
+    assert environment.spec.max_steps == 7
+    with pytest.raises(ConfigError, match=r"mean 'near/PettingZoo\.max_steps'"):
+        building.build_environment(config, ["PettingZoo.max_steps = 7"])
 
 
 def test_a_module_that_gin_imports_may_read_its_own_flags(project, monkeypatch):

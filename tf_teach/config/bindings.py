@@ -10,6 +10,7 @@ import gin
 
 from tf_teach.config import origins
 
+TRAIN = "tf_teach.train"
 MACRO = "gin.macro"
 """Gin keeps `NAME = x` as the parameter `value` of this configurable, in the scope `NAME`."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import inspect
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import gin
 
@@ -28,52 +29,84 @@ def check(
         called_later: As for `Operative`.
         words: Those in the user's code, where it may name scopes of its own.
     """
-    used = [(*key, parameter) for key, values in operative.built.items() for parameter in values]
     referred = {x.config_key for binding in config for x in bindings.references(binding.value)}
     scopes = {scope for scope, selector in (*referred, *operative.built) if selector != MACRO}
     known = {"", *words, *(part for scope in scopes for part in scope.split("/"))}
     ends = {binding.source: index + 1 for index, binding in enumerate(config)}
-    for binding in config:
+    start = next((i for i, x in enumerate(config) if x[1:3] == (bindings.TRAIN, "experiment")), 0)
+    for index, binding in enumerate(config):
         if not binding.where:
             continue
-        scope, selector, parameter = binding[:3]
-        so_far = {x[:3]: x for x in config[: ends[binding.source]]}
-        # The keys that it would set, if nothing hid it.
-        alone = {binding[:3]: binding}
-        reached = [key for key in used if bindings.winner(alone, key)]
-        rivals = [bindings.winner(so_far, key) for key in reached]
-        if any(rival and rival.scope == scope for rival in rivals):
-            continue
-        if selector == MACRO:
-            overridden = (scope, MACRO) in referred and any(
-                any(bindings.references(so_far[x[:3]].value))
-                for x in config[ends[binding.source] :]
-                if x[:3] in so_far
-            )
-            if not (overridden or f"%{scope}" in called_later):
-                _refuse(binding, "nothing uses it", [x for x in used if x[1] == MACRO], operative)
-            continue
-        if selector in called_later and known.issuperset(scope.split("/")):
-            continue
-        if reached:
-            _refuse(binding, "a scoped binding wins wherever it applies", reached, operative)
-        calls = [(*key, parameter) for key in operative.built]
-        calls = [key for key in calls if bindings.winner(alone, key)]
-        for key in calls:
-            if by := bindings.superseding(key):
-                replacement = (*key[:2], by)
-                if not (setting := bindings.winner(so_far, replacement)) or setting.value is None:
-                    break
-                _refuse(binding, f"{by} is set, and replaces it", [replacement], operative)
+        # What comes before a shipped config is not overridden on purpose, but by mistake.
+        too_early = index < start and not config[start].where
+        end = len(config) if too_early else ends[binding.source]
+        so_far = {x[:3]: x for x in config[:end]}
+        last = so_far[binding[:3]]
+        fault: _Fault | None
+        if too_early and not last.where and last.value != binding.value:
+            fault = _Fault(f"{last.source} comes after it, and sets it again")
+        elif binding.selector == MACRO:
+            replaced = [so_far[x[:3]].value for x in config[end:] if x[:3] in so_far]
+            overridden = binding[:2] in referred and any(bindings.references(replaced))
+            in_use = binding[:2] in operative.built or f"%{binding.scope}" in called_later
+            macros = [(*key, "value") for key in operative.built if key[1] == MACRO]
+            fault = None if in_use or overridden else _Fault("nothing uses it", macros)
+        elif not known.issuperset(binding.scope.split("/")):
+            fault = _never_built(binding, operative)
+        elif binding.selector in called_later:
+            fault = None
+        elif calls := [x for x in operative.built if _applies(binding, x)]:
+            fault = _ignored(binding, calls, so_far, operative)
         else:
-            if calls:
-                _refuse(binding, "the code that calls it passes that argument", [], operative)
-            swapped = any(_swaps_a_part(x, so_far) for x in config[ends[binding.source] :])
-            if not (swapped and known.issuperset(scope.split("/"))):
-                name = operative.name(binding[:3]).rpartition(".")[0]
-                nearby = [x for x in used if x[1:] == (selector, parameter)]
-                nearby = nearby or [x for x in used if x[2] == parameter] or used
-                _refuse(binding, f"this config builds no {name}", nearby, operative)
+            swapped = any(_swaps_a_part(x, so_far) for x in config[end:])
+            fault = None if swapped else _never_built(binding, operative)
+        if fault:
+            raise ConfigError(_message(binding, fault, operative))
+
+
+class _Fault(NamedTuple):
+    """Why a binding has no effect, what would have one, and how many of those to offer."""
+
+    reason: str
+    candidates: Sequence[Key] = ()
+    offered: int = 1
+
+
+def _applies(binding: Binding, call: tuple[str, str]) -> bool:
+    return bindings.winner({binding[:3]: binding}, (*call, binding.parameter)) is not None
+
+
+def _never_built(binding: Binding, operative: Operative) -> _Fault:
+    used = [(*key, parameter) for key, values in operative.built.items() for parameter in values]
+    namesakes = [x for x in used if x[2] == binding.parameter]
+    nearby = [x for x in namesakes if x[1] == binding.selector] or namesakes or used
+    return _Fault(f"this config builds no {operative.name(binding[:3]).rpartition('.')[0]}", nearby)
+
+
+def _ignored(
+    binding: Binding,
+    calls: Sequence[tuple[str, str]],
+    so_far: dict[Key, Binding],
+    operative: Operative,
+) -> _Fault | None:
+    """None if any of the calls takes the binding's value."""
+    hiding, fault = [], _Fault("the code that calls it passes that argument")
+    for call in calls:
+        key = (*call, binding.parameter)
+        rival = bindings.winner(so_far, key)
+        if by := bindings.superseding(key):
+            replacement = bindings.winner(so_far, (*call, by))
+            if replacement and replacement.value is not None:
+                fault = _Fault(f"{by} is set, and replaces it", [(*call, by)])
+                continue
+        elif binding.parameter not in operative.built[call]:
+            continue
+        if rival and rival.scope == binding.scope:
+            return None
+        hiding.append(key)
+    if hiding:
+        return _Fault("a scoped binding wins wherever it applies", hiding, len(hiding))
+    return fault
 
 
 def _swaps_a_part(later: Binding, so_far: dict[Key, Binding]) -> bool:
@@ -85,11 +118,8 @@ def _swaps_a_part(later: Binding, so_far: dict[Key, Binding]) -> bool:
     return callable(default) and default is not inspect.Parameter.empty
 
 
-def _refuse(binding: Binding, why: str, candidates: Sequence[Key], operative: Operative) -> None:
-    name = operative.name(binding[:3])
-    names = sorted({operative.name(key) for key in candidates})
-    nearest = difflib.get_close_matches(name, names, n=max(len(names), 1), cutoff=0)
-    # Where a binding is hidden, each scope that hides it is as likely to be the one meant.
-    shown = " or ".join(f"'{x}'" for x in nearest[: None if "scoped" in why else 1])
-    hint = f" Did you mean {shown}?" if shown else ""
-    raise ConfigError(f"{binding.where}: {name} has no effect: {why}.{hint}")
+def _message(binding: Binding, fault: _Fault, operative: Operative) -> str:
+    name, names = operative.name(binding[:3]), set(map(operative.name, fault.candidates))
+    nearest = difflib.get_close_matches(name, names, fault.offered, cutoff=0)
+    hint = f" Did you mean {' or '.join(map(repr, nearest))}?" if nearest else ""
+    return f"{binding.where}: {name} has no effect: {fault.reason}.{hint}"

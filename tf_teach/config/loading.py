@@ -15,11 +15,10 @@ from gin import config_parser, utils
 
 from tf_teach.config import bindings, migration, origins, search_path
 from tf_teach.config import files as config_files
-from tf_teach.config.bindings import MACRO, Binding
+from tf_teach.config.bindings import MACRO, TRAIN, Binding
 from tf_teach.config.messages import one_line_errors
 from tf_teach.config.origins import Origin
 
-_TRAIN = "tf_teach.train"
 _HEADING = re.compile(r"^# Parameters for (\S+):\n# ={20}", re.MULTILINE)
 
 
@@ -30,7 +29,7 @@ class Config:
     Attributes:
         bindings: All of them, in order, including those that later ones replaced.
         shipped: The shipped files that it read, and the defaults that it applied.
-        users_files: The user's gin files, beside which their modules may lie.
+        users_files: The user's gin files, and others beside which their modules may lie.
     """
 
     bindings: list[Binding]
@@ -62,7 +61,7 @@ def load(
             name = str(path.relative_to(config_files.SHIPPED))
             texts[name] = stored[path] if path in stored else config_files.text_of(path)
         else:
-            users_files += search_path.noted(path, text) or [path]
+            users_files += [path, *search_path.noted(path, text)]
     search_path.extend([path.parent for path in users_files])
     gin.clear_config()
     bindings.forget_superseded()
@@ -124,10 +123,8 @@ def _parse(text: str, path: Path | None, context: Any) -> list[Binding]:
                 if isinstance(statement, config_parser.ImportStatement):
                     context.process_import(statement)
                     gin.config._IMPORTS.add(statement)
-                    if (
-                        _TRAIN in gin.config._REGISTRY
-                    ):  # Dynamic registration needs no import of it.
-                        context._symbol_table.setdefault("train", gin.get_configurable(_TRAIN))
+                    if TRAIN in gin.config._REGISTRY:  # Dynamic registration needs no import of it.
+                        context._symbol_table.setdefault("train", gin.get_configurable(TRAIN))
                 elif isinstance(statement, config_parser.IncludeStatement):
                     raise ValueError("An include must start a line of a gin file.")
                 elif isinstance(statement, config_parser.BindingStatement):

@@ -35,7 +35,8 @@ def one_line_errors(where: str = "") -> Iterator[None]:
         yield
     except (Exception, SystemExit) as error:
         place = users_line(error)
-        if not place and not isinstance(error, _GIN_RAISES):
+        from_worker = "Traceback (most recent call last)" in str(error)
+        if from_worker or not (place or isinstance(error, _GIN_RAISES)):
             raise
         cause = error.msg if isinstance(error, SyntaxError) else str(error)
         cause = cause.strip().partition("\n")[0]

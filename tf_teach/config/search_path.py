@@ -16,18 +16,18 @@ _NOTE = re.compile(rf"^# Modules lie beside {_QUOTED}, or {_QUOTED}\.$", re.MULT
 _added: list[str] = []
 
 
-def note(gin_file: Path, root_dir: Path) -> str:
+def note(neighbour: Path, root_dir: Path) -> str:
     """A line for a run's `config.gin`. It holds if the run moves, alone or with its project."""
-    relative = os.path.relpath(gin_file, root_dir.resolve())
-    return f"# Modules lie beside {relative!r}, or {str(gin_file)!r}.\n"
+    relative = os.path.relpath(neighbour, root_dir.resolve())
+    return f"# Modules lie beside {relative!r}, or {str(neighbour)!r}.\n"
 
 
 def noted(path: Path, text: str) -> list[Path]:
-    """The gin files that a `config.gin` came from."""
+    """The files beside which a `config.gin` says that its modules lie."""
     files = []
     for places in _NOTE.findall(text):
         relative, absolute = (Path(path.parent, ast.literal_eval(place)) for place in places)
-        files.append(relative.resolve() if relative.is_file() else absolute)
+        files.append(relative.resolve() if relative.exists() else absolute)
     return files
 
 

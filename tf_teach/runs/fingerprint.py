@@ -22,6 +22,7 @@ class Fingerprint:
 
     Attributes:
         sources: The parts for the user's source files, which are alike on every host.
+        neighbours: Files or folders beside which Python found the user's modules.
     """
 
     def __init__(self, roots: Mapping[str, Any], walk: Walk, opened: files.Opened) -> None:
@@ -34,6 +35,9 @@ class Fingerprint:
             code[x] for x in sorted(code) if origins.of_file(str(code[x])) is origins.Origin.USER
         ]
         self.sources = {name: self._parts[name] for name, path in code.items() if path in own}
+        self.neighbours = [Path(*code[x].parts[: -x.count("/") or None]) for x in self.sources]
+        # A factory's path may start from the working folder.
+        self.neighbours += [x for path in own for x in path.parents if x.parent == Path.cwd()]
         self._home = min(walk.homes, default=Path.cwd())
         self._only_files = not any(
             word in path.read_bytes()

@@ -91,7 +91,7 @@ class Identity:
             {names[key] for key in values if bindings.winner(bound, key)},
             {names[key] for key in values if key[2] not in operative.built.get(key[:2], ())},
             dataclasses.replace(config.shipped, defaults=defaults),
-            list(dict.fromkeys(config.users_files)),
+            config.users_files,
             Fingerprint(roots, walk, opened),
         )
 
@@ -113,7 +113,8 @@ class Identity:
 
     def config_for(self, root: Path) -> str:
         """The content of `config.gin`."""
-        return "".join(search_path.note(path, root) for path in self.gin_files) + self.text
+        folders = {x.parent: x for x in [*self.gin_files, *self.fingerprint.neighbours]}
+        return "".join(search_path.note(path, root) for path in folders.values()) + self.text
 
     def budget_in(self, settings: Mapping[str, str]) -> int:
         """0 if they have no budget that could grow."""

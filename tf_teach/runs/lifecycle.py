@@ -6,6 +6,7 @@ other budgets wait in `other_budgets/`, so a mistyped extension can be undone an
 
 from __future__ import annotations
 
+import dataclasses
 import shutil
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,10 @@ def claim(root: Path, identity: Identity) -> dict[str, Any] | None:
         kept = finished or budget > earlier
         settings = identity.settings | stored.settings if kept else identity.settings
         extending_to = budget if budget > earlier else None
-        Record(settings, identity.shipped, extending_to, stored.exports).write(root)
+        shipped = dataclasses.replace(
+            identity.shipped, files=identity.shipped.files | stored.shipped.files
+        )
+        Record(settings, shipped, extending_to, stored.exports).write(root)
     _restore_checkpoints(root, budget)
     if not finished or stored.format_version > 1:
         identity.fingerprint.save(root)
@@ -65,7 +69,7 @@ def finish(root: Path, identity: Identity, curves: dict[str, Any], summary: dict
         numbers = (x.stem.removeprefix("summary-") for x in root.glob("summary-*.json"))
         last = max((int(x) for x in numbers if x.isdecimal()), default=0)
         earlier.rename(root / f"summary-{last + 1}.json")
-    record = Record(identity.settings, identity.shipped, exports=Record.read(root).exports)
+    record = dataclasses.replace(Record.read(root), settings=identity.settings, extending_to=None)
     record.write(root)
     write_text(root / "config.gin", identity.config_for(root))
     shutil.rmtree(root / _OTHER_BUDGETS, ignore_errors=True)

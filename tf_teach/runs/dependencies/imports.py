@@ -59,7 +59,8 @@ def behind(modules: Iterable[str], whole_packages: Iterable[str] = ()) -> dict[s
         if origin is Origin.LIBRARY:
             found[f"the package {top}"] = package
         else:
-            found[plain_name(name, file).replace(".", "/") + path.suffix] = path
+            stem = plain_name(name, file).replace(".", "/")
+            found[f"{stem}/{path.name}" if path.stem == "__init__" else stem + path.suffix] = path
         if path.suffix == ".py" and (origin is Origin.USER or top in followed):
             pending += _imported_by(name, path)
     return found
