@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from tf_teach.config import origins
+from tf_teach.config.origins import Origin
 from tf_teach.runs import folder, record
 from tf_teach.runs.atomic import write_json
 from tf_teach.runs.dependencies import files, imports
@@ -31,19 +33,16 @@ class Fingerprint:
         code = imports.behind(walk.modules | walk.named_modules, walk.named_modules)
         self._paths = code | walk.paths
         self._parts = walk.digests() | {name: files.digest(x) for name, x in self._paths.items()}
-        own = [
-            code[x] for x in sorted(code) if origins.of_file(str(code[x])) is origins.Origin.USER
-        ]
-        self.sources = {name: self._parts[name] for name, path in code.items() if path in own}
-        self.neighbours = [Path(*code[x].parts[: -x.count("/") or None]) for x in self.sources]
+        own = {name: x for name, x in code.items() if origins.of_file(str(x)) is Origin.USER}
+        self.sources = {name: self._parts[name] for name in own}
+        self.neighbours = [Path(*own[x].parts[: -x.count("/") or None]) for x in sorted(own)]
         # A factory's path may start from the working folder.
-        self.neighbours += [x for path in own for x in path.parents if x.parent == Path.cwd()]
+        self.neighbours += [
+            x for path in own.values() for x in path.parents if x.parent == Path.cwd()
+        ]
         self._home = min(walk.homes, default=Path.cwd())
-        self._only_files = not any(
-            word in path.read_bytes()
-            for path in own
-            for word in (b"environ.", b"environ[", b"getenv")
-        )
+        texts = (path.read_bytes() for path in own.values() if path.is_file())
+        self._reads_environ = any(re.search(rb"\b(environ|getenv)\b", text) for text in texts)
 
     def changes_since(self, root: Path) -> list[str]:
         """The names of what differs from the fingerprint in a run folder."""
@@ -60,25 +59,27 @@ class Fingerprint:
     def save(self, root: Path, after_training: bool = False) -> None:
         """Adds to the folder's fingerprint, if it has one."""
         parts = self._now(root) | record.fingerprint(root)
-        changed = [name for name, x in self._named.items() if self._opened.is_output(x)]
-        changed += [
-            x for x in parts if x.startswith(_READ) and self._opened.is_output(self._path(x))
-        ]
-        if after_training:
-            # What changes as the run goes on is its state or its output, and says nothing of edits.
-            read = {Path(name).absolute() for name in self._opened.read}
-            unread = {name: x for name, x in self._named.items() if x.is_file() and x not in read}
-            now = Walk(self._roots).digests() | {
-                name: files.digest(x) for name, x in unread.items()
-            }
-            changed += record.conflicts(self._parts, now)
-        parts |= dict.fromkeys(changed)
-        paths = self._paths | {name: self._path(name) for name in parts if name.startswith(_READ)}
-        located = {name: str(path.absolute()) for name, path in paths.items() if parts[name]}
-        content: dict[str, Any] = {"parts": parts, "paths": located if self._only_files else None}
-        path, content["format_version"] = root / "fingerprint.json", folder.FORMAT_VERSION
-        if not path.exists() or folder.read_json(path) != content:
+        data = self._named | {name: self._path(name) for name in parts if name.startswith(_READ)}
+        outputs = [name for name, path in data.items() if self._opened.is_output(path)]
+        parts |= dict.fromkeys(outputs + (self._changed_in_training() if after_training else []))
+        # With these a sweep can tell that nothing has changed, without starting the run.
+        paths = {name: str(x.absolute()) for name, x in (self._paths | data).items() if parts[name]}
+        content = {
+            "format_version": folder.FORMAT_VERSION,
+            "parts": parts,
+            "paths": None if self._reads_environ else paths,
+        }
+        if not (path := root / "fingerprint.json").exists() or folder.read_json(path) != content:
             write_json(path, content)
+
+    def _changed_in_training(self) -> list[str]:
+        """Variables and files that are the run's state or output, and say nothing of edits."""
+        now = Walk(self._roots).digests()
+        read = {Path(name).absolute() for name in self._opened.read}
+        for name, path in self._named.items():
+            if path.is_file() and path not in read:
+                now[name] = files.digest(path)
+        return record.conflicts(self._parts, now)
 
     def _now(self, root: Path | None = None) -> Parts:
         parts = dict(self._parts)

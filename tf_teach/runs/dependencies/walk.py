@@ -156,9 +156,9 @@ class Walk:
         name = self._class(kind)
         if isinstance(value, _PLUMBING):
             return name
+        if isinstance(value, tf.Module) and not self._strict:
+            return name, self._describe(list(value.variables))
         if origin is Origin.LIBRARY and not (self._strict or kind is types.SimpleNamespace):
-            if isinstance(value, tf.Module):
-                return name, self._describe(list(value.variables))
             return name if re.search("^<| at 0x", text := repr(value)) else text
         if id(value) not in self._seen:
             self._counts[kind] += 1
@@ -171,7 +171,7 @@ class Walk:
 
     def _class(self, kind: type) -> Any:
         namespace = origins.namespace_of(kind)
-        self.modules.add(kind.__module__)
+        self.modules.add(str(kind.__module__))
         call = vars(type(kind)).get("__call__")
         if inspect.isfunction(call) and kind.__name__ == kind.__mro__[1].__name__:
             # Gin registers a class, or gives it a scope, by a subclass with a new metaclass.
@@ -262,7 +262,8 @@ class Walk:
             relative = os.path.relpath(path, self._folder)
             if not relative.startswith("../../") or relative.endswith(".."):
                 text = relative
-        for place in (path, self._folder / path):
+        may_be_path = self._is_root or "." in text or "/" in text
+        for place in (path, self._folder / path) if may_be_path else ():
             with contextlib.suppress(OSError):
                 is_data = place.is_file() and place.suffix != ".py"
                 if is_data or (place.is_dir() and files.model_files(place)):
