@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tf_teach.cluster import link
 from tf_teach.replay.shared_server import SharedServer
-from tf_teach.runs import atomic, checkpoints, folder, training
+from tf_teach.runs import atomic, checkpoints, folder, lifecycle, training
 from tf_teach.runs.experiment import Turn
 from tf_teach.runs.job import Job
 from tf_teach.runs.run import Run
@@ -21,15 +21,13 @@ from tf_teach.terminal import progress, quiet, signals
 def serve(job: Job, root_dir: Path, port: int, listen_everywhere: bool) -> None:
     """Serves the job that was just built until a signal, from its last checkpoint if it has one."""
     assert job.experiment
-    identity, stop = training.Identity.of(job), threading.Event()
+    identity, stop = job.identity, threading.Event()
     with contextlib.closing(job.experiment):
         tables = link.tables(job.experiment, identity.digest)
     with contextlib.ExitStack() as stack:
         stack.enter_context(training.write_errors(root_dir))
         stack.enter_context(folder.locked(root_dir))
-        # The extra setting keeps a server and a learner out of each other's folders.
-        settings = identity.settings | {"launcher": "launchers.replay"}
-        folder.claim(root_dir, identity.text, settings, identity.budget)
+        lifecycle.claim(root_dir, identity.for_replay_server())
         stack.enter_context(quiet.native_logs_to(root_dir / "libraries.log"))
         stack.enter_context(signals.stopping_on_signals(stop))
         # On the checkpoints' file system, so that moving one there copies nothing.
@@ -50,7 +48,7 @@ def serve(job: Job, root_dir: Path, port: int, listen_everywhere: bool) -> None:
 def collect(job: Job, address: str, deadline_seconds: float) -> int:
     """Takes turns until the learner needs no more, and returns how many. It keeps no state."""
     assert job.experiment and job.replay
-    digest = training.Identity.of(job).digest
+    digest = job.identity.digest
     with contextlib.ExitStack() as stack:
         stack.callback(job.experiment.close)
         stack.enter_context(training.environment_errors())

@@ -15,7 +15,8 @@ def borrowed_process() -> Iterator[None]:
     configured = bool(logging.root.handlers)
     try:
         with (
-            variables.overridden(PYGAME_HIDE_SUPPORT_PROMPT="1"),
+            # PettingZoo sets both as it loads, to quieten pygame, and would leave them set.
+            variables.overridden(PYGAME_HIDE_SUPPORT_PROMPT="hide", SDL_AUDIODRIVER="dsp"),
             signals.ending_on_second_interrupt(),
         ):
             yield
