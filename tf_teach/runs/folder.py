@@ -1,10 +1,9 @@
-"""The run folder: who may use it, and whether it holds this run."""
+"""The run folder: who may use it, and the format of its JSON files."""
 
 from __future__ import annotations
 
 import contextlib
 import json
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import filelock
 
 from tf_teach.errors import RunFolderError
-from tf_teach.runs.atomic import SCRATCH_PREFIX, write_json, write_text
+from tf_teach.runs.atomic import SCRATCH_PREFIX
 
 FORMAT_VERSION = 2
 _LOCK = ".lock"
@@ -41,41 +40,6 @@ def wait_until_free(root: Path, seconds: float) -> None:
     if (root / _LOCK).exists():
         with contextlib.suppress(filelock.Timeout), filelock.FileLock(root / _LOCK, seconds):
             pass
-
-
-def claim(root: Path, config: str, settings: dict[str, str], budget: str) -> dict[str, Any] | None:
-    """Readies a locked folder to start, resume or extend a run.
-
-    Args:
-        root: The run folder.
-        config: The operative gin config.
-        settings: Its bindings, which must equal the stored ones.
-        budget: The one binding that may grow.
-
-    Returns:
-        The summary, if this very run has already finished there.
-    """
-    path, summary = root / "settings.json", root / "summary.json"
-    stored = read_json(path)["settings"] if path.exists() else settings
-    changed = sorted(key for key in stored | settings if stored.get(key) != settings.get(key))
-    if changed and not (changed == [budget] and int(settings[budget]) > int(stored[budget])):
-        differences = "; ".join(
-            f"{key} was {stored.get(key, 'unset')} and is now {settings.get(key, 'unset')}"
-            for key in changed
-        )
-        raise RunFolderError(f"{root} holds another run: {differences}. Choose another --root_dir.")
-    if summary.exists() and not changed:
-        return read_json(summary)
-    finished = len(list(root.glob("summary-*.json")))
-    if summary.exists():
-        finished += 1
-        summary.rename(root / f"summary-{finished}.json")
-    write_json(path, {"format_version": 1, "settings": settings})
-    write_text(root / "config.gin", config)
-    unfinished = [*root.glob(f"export/*/{finished + 1}"), *root.rglob(f"{SCRATCH_PREFIX}*")]
-    for leftover in unfinished:
-        shutil.rmtree(leftover)
-    return None
 
 
 def read_json(path: Path) -> dict[str, Any]:

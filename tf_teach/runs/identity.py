@@ -95,10 +95,6 @@ class Identity:
             Fingerprint(roots, walk, opened),
         )
 
-    @staticmethod
-    def of(job: Any) -> Identity:
-        return job.identity
-
     @property
     def digest(self) -> str:
         """Alike on every host, and for every budget."""

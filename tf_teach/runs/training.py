@@ -18,13 +18,12 @@ from tf_teach.runs import folder, lifecycle
 from tf_teach.runs.building import build
 from tf_teach.runs.collection import RemoteCollectors
 from tf_teach.runs.experiment import Experiment
-from tf_teach.runs.identity import Identity
 from tf_teach.runs.job import Job
 from tf_teach.runs.run import Run
 from tf_teach.terminal import progress, quiet
 from tf_teach.terminal.signals import stopping_on_signals
 
-__all__ = ["Identity", "build", "environment_errors", "execute", "write_errors"]
+__all__ = ["build", "environment_errors", "execute", "write_errors"]
 
 _PACKAGES = ("tf-teach", "tensorflow", "tf-agents", "dm-reverb", "tensorflow-gnn", "gin-config")
 
