@@ -2,6 +2,6 @@ exports_files(["pyproject.toml"])
 
 filegroup(
     name = "docs",
-    srcs = glob(["docs/*.md"]),
+    srcs = glob(["docs/*.md", "docs/*.txt"]),
     visibility = ["//tests:__pkg__"],
 )

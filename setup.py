@@ -6,5 +6,5 @@ setuptools.setup(
     packages=setuptools.find_packages(
         include=["tf_teach*", "environments*", "launchers*", "gin_configs*"]
     ),
-    package_data={"gin_configs": ["*.gin", "*/*.gin"], "tf_teach": ["py.typed"]},
+    package_data={"gin_configs": ["*.gin", "*/*.gin"], "tf_teach": ["py.typed", "config/*.json"]},
 )

@@ -146,7 +146,7 @@ def _block_means(run_folder: Path, metric: str) -> np.ndarray:
     assert checkpoint
     logged = [
         values
-        for tag, (_, values, _) in checkpoint.history.items()
+        for tag, (_, values, *_) in checkpoint.history.items()
         if tag.startswith("teacher_training/") and tag.endswith(metric)
     ]
     return np.reshape(logged, (len(logged), -1, _BLOCK_CYCLES)).mean(axis=2)

@@ -15,14 +15,15 @@ from benchmarks.lala_runs import Variant
 from benchmarks.tables import print_table, spread
 from environments.navigation import Navigation, target_distances, travel_costs
 from environments.navigation_policies import REFERENCE_POLICIES, Assignment, least_longest_distance
-from environments.rollout import Episodes, rollout
-from tf_teach.agents.q_teammates import stored_weights
+from environments.rollout import rollout
+from environments.trajectory import Trajectory
+from tf_teach.agents.teammates import StoredTeam
 from tf_teach.compute.seeds import derive_seed
 from tf_teach.lala.conflicts import Conflicts
-from tf_teach.lala.evaluation import Evaluator, episode_scores
+from tf_teach.lala.evaluation import BATCH_SIZE, figures_of, score
 from tf_teach.lala.export import export_advisor
+from tf_teach.policies.evaluation import Evaluator, Scores
 from tf_teach.runs import checkpoints
-from tf_teach.runs.run import assign
 
 _SIZES = (7, 10, 20, 50)
 _LAYOUTS = 1000
@@ -34,8 +35,13 @@ def reference(root: Path, seeds: Sequence[int]) -> None:
 
     def cell(agents: int, policy: Assignment) -> str:
         environment = Navigation(agents)
-        scores = episode_scores(environment, _play(environment, policy, _LAYOUTS))
-        return f"{np.mean(scores['success']):.3f}, {np.mean(scores['steps']):.1f}"
+        played = _play(environment, policy, _LAYOUTS)
+        last = tf.nest.map_structure(
+            lambda x: tf.gather(x, played.lengths, batch_dims=1), played.state
+        )
+        scores = (played.returns, played.lengths, environment.success(last))
+        found = figures_of(Scores(*map(np.asarray, scores)), environment.spec)
+        return f"{found['success']:.3f}, {found['steps']:.1f}"
 
     print_table(
         ["policy", *(f"N = {agents}" for agents in _SIZES)],
@@ -51,13 +57,15 @@ def transfer(root: Path, seeds: Sequence[int]) -> None:
     def rows() -> Iterator[list[object]]:
         for agents in (7, 20, 50):
             lala = Variant("", agents, overlays=["lala_no_advice.gin"]).arm().build()
-            evaluate, network = Evaluator(lala.environment, lala.team, _LAYOUTS), lala.team.network
-            scores = []
+            task, policy, scores = lala.team.task, lala.team.policy, []
+            evaluator = Evaluator(task, policy, _LAYOUTS, BATCH_SIZE)
             for seed in seeds:
-                network.set_weights(stored_weights(trained.folder(root, seed), network))
-                scores.append(evaluate(derive_seed("transfer", seed)))
-            success = [score["success"] for score in scores]
-            steps = spread((score["steps"] for score in scores), 2)
+                policy.adopt(0, StoredTeam(str(trained.folder(root, seed))).weights)
+                scores.append(
+                    figures_of(score(evaluator, derive_seed("transfer", seed)), task.spec)
+                )
+            success = [x["success"] for x in scores]
+            steps = spread((x["steps"] for x in scores), 2)
             yield [agents, spread(success), f"{min(success):.3f}", steps]
 
     print_table(["N", "success", "worst seed", "mean steps"], rows())
@@ -73,7 +81,8 @@ def advisor(root: Path, seeds: Sequence[int]) -> None:
     for seed in seeds:
         checkpoint = checkpoints.load_latest(trained.folder(root, seed) / "checkpoints")
         assert checkpoint
-        assign(advising.state["advisor"], checkpoint.variables["advisor"])
+        for name, variable in advising.variables.items():
+            variable.assign(checkpoint.variables["training"][name])
         with tempfile.TemporaryDirectory() as directory:
             models.append(
                 tf.saved_model.load(str(export_advisor(advising.advisor, Path(directory))))
@@ -97,12 +106,12 @@ def advisor(root: Path, seeds: Sequence[int]) -> None:
     print_table(["N", "decisions", "advice", "causal advice", "ns per element"], rows())
 
 
-def _play(environment: Navigation, policy: Assignment, episodes: int) -> Episodes:
+def _play(environment: Navigation, policy: Assignment, episodes: int) -> Trajectory:
     start = tf.function(environment.reset, jit_compile=True)(derive_seed("reference"), episodes)
     action = np.array([policy(x) for x in target_distances(start[1].observation).numpy()], "int32")
 
     @tf.function(jit_compile=True, autograph=False)
-    def play(start: tuple, action: tf.Tensor) -> Episodes:
+    def play(start: tuple, action: tf.Tensor) -> Trajectory:
         return rollout(environment, lambda *_: (action, (), ()), start)
 
     return play(start, action)

@@ -18,6 +18,7 @@ import psutil
 
 from benchmarks.command_line import run_tables
 from benchmarks.tables import print_table
+from tf_teach.replay import snapshots
 from tf_teach.runs import checkpoints
 from tf_teach.runs.atomic import SCRATCH_PREFIX
 
@@ -135,7 +136,10 @@ def _contents(run: Path) -> dict[str, Any]:
         "summary": json.loads((run / "summary.json").read_text()) | {"wall_seconds": None},
         "variables": last.variables,
         "history": {tag: columns[:2] for tag, columns in last.history.items()},
-        "replay": {path.name: dict(np.load(path)) for path in last.replay.iterdir()},
+        "replay": {
+            name: np.concatenate(list(table.blocks))
+            for name, table in snapshots.read(last.replay).tables.items()
+        },
         "exports": sorted(str(path.relative_to(run)) for path in run.glob("export/*/*")),
     }
 

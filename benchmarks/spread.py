@@ -56,9 +56,8 @@ def main(root: Path) -> None:
             "no advice": curves("q_team", lala[1], "lala_no_advice.gin"),
         },
     }
-    # As the methods report them: HMAT the mean over agents, LALA the lowest agent's.
     random = dict.fromkeys(panels, random_returns(True).mean())
-    random["discrete"] = random_returns(False).min(axis=1).mean()
+    random["discrete"] = random_returns(False).mean()
     figure, rows = Figure(figsize=(12, 3.8), dpi=90, layout="constrained"), []
     for (actions, lines), axes in zip(panels.items(), figure.subplots(1, 3), strict=True):
         draw_curves(axes, lines, {"random actions": random[actions]})

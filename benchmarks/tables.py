@@ -26,7 +26,7 @@ def median_and_range(episodes: Iterable[float | None]) -> str:
 
 
 def lead(ours: Sequence[float], theirs: Sequence[float]) -> str:
-    """The mean difference over the seeds that both have, with its 95% bootstrap interval."""
+    """The mean difference over the seeds that both have, with its 95% interval."""
     value, low, high = statistics.mean(
         np.array([a - b for a, b in zip(ours, theirs, strict=False)])
     )

@@ -53,6 +53,11 @@ class TeamSpec:
     def discrete(self) -> bool:
         return self.action_low is None
 
+    def with_unit_actions(self, size: int) -> TeamSpec:
+        """The same team, with continuous actions of `size` dimensions that each span [-1, 1]."""
+        bound = np.ones((self.num_agents, size), np.float32)
+        return dataclasses.replace(self, action_size=size, action_low=-bound, action_high=bound)
+
 
 class TimeStep(NamedTuple):
     """What the agents get from `reset` or `step`.
@@ -91,11 +96,13 @@ class BatchedEnvironment(abc.ABC):
         spec: The task's sizes.
         compilable: Whether XLA can compile `reset` and `step`.
         max_batch_size: The most episodes that an evaluation should play at once; None for any.
+        horizon: The steps of the task underneath that one step takes, if it wraps another.
     """
 
     spec: TeamSpec
     compilable: bool = True
     max_batch_size: int | None = None
+    horizon: int = 1
 
     @abc.abstractmethod
     def reset(self, seed: tf.Tensor, batch_size: int) -> tuple[State, TimeStep]:

@@ -9,7 +9,7 @@ py_library(
         exclude = TESTS,
     ),
     data = glob([
-        "data/*",
+        "data/**",
         "released/**/*.gin",
         "released/*.json",
         "released/*.xz",

@@ -1,6 +1,7 @@
 """Bazel doesn't check a Python import against `deps`, so this does."""
 
 import ast
+import graphlib
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -11,7 +12,7 @@ def layers():
     """Each library of tf_teach/BUILD, as its files and its deps."""
     package, found = ROOT / "tf_teach", {}
 
-    def py_library(name, srcs, deps=()):
+    def py_library(name, srcs, deps=(), data=()):
         found[f":{name}"] = {package / src for src in srcs}, deps
 
     def glob(patterns, exclude=()):
@@ -50,3 +51,19 @@ def test_every_import_goes_down_the_layers_that_bazel_states():
         allowed = reachable(name)
         for path in files:
             assert set(imported_by(path)) <= allowed, path
+
+
+def test_no_imports_run_in_a_circle():
+    files = [path for name in OURS for path in (ROOT / name).rglob("*.py")]
+    imports = {path: set(imported_by(path)) for path in files}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) >= len(files)
+
+
+def test_the_methods_import_no_concrete_learner():
+    concrete = {
+        path for name in ("td3", "dqn") for path in ROOT.glob(f"tf_teach/agents/{name}/*.py")
+    }
+    methods = [path for name in ("hmat", "lala") for path in ROOT.glob(f"tf_teach/{name}/*.py")]
+    assert concrete and methods
+    for path in methods:
+        assert not concrete & set(imported_by(path)), path

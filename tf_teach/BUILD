@@ -16,6 +16,7 @@ py_library(
 py_library(
     name = "config",
     srcs = glob(["config/**/*.py"]),
+    data = ["config/format_1.json"],
     deps = [
         ":errors",
         "//gin_configs",

@@ -20,6 +20,7 @@ _TABLES = {
         own_tables.pretraining,
         own_tables.lala,
         own_tables.driver,
+        own_tables.long_episodes,
         own_tables.serving,
         own_tables.outputs,
         own_tables.sweep,

@@ -7,18 +7,16 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
-from benchmarks.speed.training import SEED, scratch_run
+from benchmarks.speed.training import SEED, random_items, scratch_run
 from benchmarks.stopwatch import Figures, seconds, timed
 from environments.box_push import BoxPush
-from tf_teach.agents import q_export, td3_export
-from tf_teach.agents.transitions import Transitions
+from tf_teach.agents.hierarchy.policy import TaskPolicy
 from tf_teach.analysis.animation import save_gif
 from tf_teach.hmat import exports
-from tf_teach.hmat.teaching import STUDENTS
 from tf_teach.lala.export import export_advisor
+from tf_teach.policies.export import export_team
 from tf_teach.replay.reverb_replay import ReverbReplay
 from tf_teach.runs import checkpoints, training
 
@@ -27,12 +25,10 @@ def checkpoint(episodes: int) -> Figures:
     """Seconds to write and to read two-box students with that many episodes in Reverb."""
     bindings = [f"student/Td3.replay_episodes = {episodes}"]
     hmat: Any = training.build(["hmat_two_box.gin"], bindings, 0).experiment
-    layout, generator = Transitions.layout(20, hmat.classroom.team.shape), np.random.default_rng(0)
+    students = hmat.teaching.students
     with scratch_run(hmat, ReverbReplay()) as run:
-        run.track("classroom", hmat.teaching.state)
-        run.table(STUDENTS, layout).add(
-            tf.nest.map_structure(lambda x: generator.random((episodes, *x.shape)), layout)
-        )
+        run.track("students", hmat.team.variables)
+        students.table(run).add(random_items(students.layout, episodes))
 
         def resume() -> None:
             replay, last = ReverbReplay(), checkpoints.load_latest(run.root_dir / "checkpoints")
@@ -45,17 +41,12 @@ def checkpoint(episodes: int) -> Figures:
 def serving(config: str, bindings: list[str], batch_sizes: list[int]) -> Figures:
     """For each export: the seconds to write it, then to answer each size of batch."""
     job: Any = training.build([config], bindings, 0).experiment
-    if hasattr(job, "classroom"):
-        room = job.classroom
-        writers = {
-            "team": functools.partial(td3_export.export_team, room.environment, room.team.actors),
-            "advisor": functools.partial(exports.export_advisor, room, job.advisor),
-        }
+    if hasattr(job, "teaching"):
+        policy = TaskPolicy(job.team.environment, job.team.policy)
+        advisor = functools.partial(exports.export_advisor, job.team, job.advisor)
     else:
-        writers = {
-            "team": functools.partial(q_export.export_team, job.team),
-            "advisor": functools.partial(export_advisor, job.advising.advisor),
-        }
+        policy, advisor = job.team.policy, functools.partial(export_advisor, job.advising.advisor)
+    writers = {"team": functools.partial(export_team, policy), "advisor": advisor}
     figures: Figures = {}
     for name, write in writers.items():
         with tempfile.TemporaryDirectory() as folder:
@@ -91,4 +82,4 @@ def _sizes(spec: tf.TensorSpec, job: Any) -> list[int]:
     """The LALA advisor's free sizes are those of its training."""
     if spec.shape[1:].is_fully_defined():
         return list(spec.shape[1:])
-    return [3, job.team.spec.num_agents, job.team.spec.action_size]
+    return [3, job.team.task.spec.num_agents, job.team.task.spec.action_size]

@@ -81,6 +81,12 @@ def serving(root: Path) -> None:
     print_table(["export", "writing it", "batch 1", "batch 1,024", "peak memory"], rows())
 
 
+def long_episodes(root: Path) -> None:
+    from benchmarks.speed import long_episodes  # It loads TensorFlow.
+
+    long_episodes.table(root)
+
+
 def outputs(root: Path) -> None:
     def rows() -> Iterator[list[str]]:
         with launches.scratch() as folder:
@@ -112,7 +118,12 @@ def sweep(root: Path) -> None:
 
 def collectors(root: Path) -> None:
     """Every process may use either of two cores."""
-    brief = ["EXPERT_EPISODES=64", "Hierarchy.episodes=64", "Hmat.controls={}", "Hmat.oracle=None"]
+    brief = [
+        "EXPERT_EPISODES=1000",
+        "Hierarchy.episodes=128",
+        "Hmat.controls={}",
+        "Hmat.oracle=None",
+    ]
     jobs = {
         "HMAT, two boxes": (
             "hmat_two_box.gin",
@@ -153,7 +164,7 @@ def collectors(root: Path) -> None:
             launches.launch(["train", *flags, "--root_dir=run"], folder, cores=2)
             last = checkpoints.load_latest(folder / "run/checkpoints")
         assert last
-        episodes, _, times = (x[len(x) // 3 :] for x in last.history[tag])
+        episodes, _, times = (x[len(x) // 3 :] for x in last.history[tag][:3])
         return f"{np.ptp(episodes) / np.ptp(times):,.0f}"
 
     header = ["episodes a second", "one process", "one collector", "two collectors"]

@@ -3,7 +3,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tf_teach.agents import kernels
+from tf_teach.agents.td3 import kernels
 
 SIZES = st.integers(1, 9)
 
@@ -23,14 +23,3 @@ def test_the_product_and_its_gradients_are_matmuls(members, batch, inputs, outpu
         results.append([y, *tape.gradient(y, [x, kernel])])
     for ours, plain in zip(*results, strict=True):
         np.testing.assert_allclose(ours, plain, atol=1e-5)
-
-
-def test_adam_takes_the_steps_that_keras_does():
-    gradients = np.random.default_rng(0).standard_normal((5, 2, 3, 4), np.float32)
-    ends = []
-    for adam in (kernels.Adam(0.1), tf.keras.optimizers.Adam(0.1, epsilon=1e-8, jit_compile=False)):
-        weight = tf.Variable(tf.ones([2, 3, 4]))
-        for gradient in gradients:
-            adam.apply_gradients([(tf.constant(gradient), weight)])
-        ends.append(weight.numpy())
-    np.testing.assert_allclose(*ends, atol=1e-5)

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from tf_agents.agents.td3.td3_agent import Td3Agent
-from tf_agents.trajectories import TimeStep
 
-from tests.probe_tasks import Constant, Mirror
-from tf_teach.agents.managed import Managed
-from tf_teach.agents.matd3 import Matd3
-from tf_teach.agents.td3_settings import Td3
-from tf_teach.agents.td3_training import Schedule, Td3Trainer, scorer
+from tests.probe_tasks import SEED, Constant, Hidden, Mirror
+from tf_teach.agents.hierarchy.environment import HierarchicalEnvironment
+from tf_teach.agents.loop import Budget
+from tf_teach.agents.td3.builder import Td3
+from tf_teach.agents.trainer import Schedule, Trainer
+from tf_teach.policies.evaluation import Evaluator
+from tf_teach.policies.exploration import UniformPolicy
 
 QUICK = {
     "actor_hidden": (16,),
@@ -18,10 +18,18 @@ QUICK = {
 }
 
 
-def train(open_run, environment, team, episodes):
-    trainer = Td3Trainer("probe", environment, team, Schedule(random_episodes=128))
+def train(open_run, environment, learner, episodes):
+    trainer = Trainer(
+        "probe", environment, learner, Schedule(random_episodes=128), Budget(episodes)
+    )
+    learner.restart(SEED)
     with open_run(trainer.tables()) as run:
-        trainer.train(run, episodes)
+        trainer.train(run)
+
+
+def own_values(learner, time_step):
+    actions = learner.policy.act(time_step).action
+    return learner.policy.values(time_step, actions[:, None], (0, 1)).numpy()
 
 
 @pytest.mark.parametrize(
@@ -31,42 +39,53 @@ def train(open_run, environment, team, episodes):
 def test_critics_learn_each_agents_value_and_bootstrap_only_through_a_time_limit(
     open_run, terminates, clock, expected
 ):
-    environment = Managed(Constant(terminates), clock=clock)
-    team = Matd3(environment.shape, Td3(gamma=0.5, tau=0.2, **QUICK))
-    train(open_run, environment, team, 640)
-    _, first = environment.reset(tf.constant([0, 0]), 1)
-    values = team.critics.values(first.observation, team.actors.act(first.observation)[:, None])
-    np.testing.assert_allclose(values[0], expected, atol=0.1)
+    environment = HierarchicalEnvironment(Constant(terminates), clock=clock)
+    learner = Td3(gamma=0.5, tau=0.2, **QUICK)(environment.spec, (0, 1))
+    train(open_run, environment, learner, 640)
+    np.testing.assert_allclose(
+        own_values(learner, environment.reset(SEED, 1)[1])[0], expected, atol=0.1
+    )
+
+
+def test_critics_learn_a_value_that_only_the_global_state_shows(open_run):
+    environment = HierarchicalEnvironment(Hidden())
+    learner = Td3(**QUICK)(environment.spec, (0, 1))
+    train(open_run, environment, learner, 640)
+    _, first = environment.reset(SEED, 20)
+    np.testing.assert_allclose(own_values(learner, first), np.tile(first.global_state, 2), atol=0.1)
+
+
+def test_a_critic_that_never_saw_the_global_state_is_adopted_with_the_same_values():
+    _, first = Hidden().reset(SEED, 3)
+    blind, seeing = (Td3(**QUICK)(task.spec, (0, 1)) for task in (Constant(True), Hidden()))
+    blind.restart(SEED)
+    for agent in (0, 1):
+        seeing.adopt(agent, blind.policy.weights())
+    np.testing.assert_allclose(own_values(seeing, first), own_values(blind, first), atol=1e-6)
 
 
 def test_a_learner_finds_the_best_action_while_a_frozen_agent_keeps_its_weights(open_run):
-    environment = Managed(Mirror(low=-0.8, high=2.0))
-    team = Matd3(environment.shape, Td3(gamma=0.0, gradient_norm=0.5, **QUICK), learners=[1])
-    with open_run(name="seeds") as run:
-        team.restart(run.seed_for("probe", "weights"))
-    before = [weight.numpy() for weight in team.weights]
-    train(open_run, environment, team, 3200)
-    for old, new in zip(before, team.weights, strict=True):
-        np.testing.assert_array_equal(old[0], new[0])
-        assert np.any(old[1] != new[1])
-    seen = tf.constant([[[0.0, 0.0], [0.4, -0.3]]])
-    np.testing.assert_allclose(environment.goal(team.actors.act(seen))[0, 1], [0.4, -0.3], atol=0.2)
+    environment = HierarchicalEnvironment(Mirror(low=-0.8, high=2.0))
+    learner = Td3(gamma=0.0, gradient_norm=0.5, **QUICK)(environment.spec, (1,))
+    learner.restart(SEED)
+    before = learner.policy.weights()
+    train(open_run, environment, learner, 3200)
+    for name, new in learner.policy.weights().items():
+        np.testing.assert_array_equal(before[name][0], new[0])
+        assert np.any(before[name][1] != new[1])
+    action = learner.agent.actors.act(tf.constant([[[0.0, 0.0], [0.4, -0.3]]]))
+    np.testing.assert_allclose(environment.goal(action)[0, 1], [0.4, -0.3], atol=0.2)
 
 
-def test_a_shared_team_learns_and_its_tf_agents_policy_is_its_actors(open_run):
-    environment = Managed(Mirror())
-    team = Matd3(environment.shape, Td3(gamma=0.0, **QUICK), shared=True)
-    train(open_run, environment, team, 1600)
-    score = scorer(environment, team.actors, 50)
-    assert score() > -0.5
-    assert score(at_random=True) < -5
-    seen, zeros = tf.random.uniform([3, 2, 2]), tf.zeros([3, 2])
-    action = team.policy.action(TimeStep(tf.ones([3], tf.int32), zeros, zeros, seen)).action
-    assert isinstance(team, Td3Agent)
-    np.testing.assert_allclose(action, team.actors.act(seen))
+def test_a_shared_team_learns(open_run):
+    environment = Mirror()
+    learner = Td3(gamma=0.0, **QUICK).sharing()(environment.spec, (0, 1))
+    train(open_run, environment, learner, 1600)
+    assert Evaluator(environment, learner.policy, 50)(SEED).mean_return > -0.5
+    assert Evaluator(environment, UniformPolicy(environment.spec), 50)(SEED).mean_return < -5
 
 
 def test_target_actions_stay_in_bounds():
-    team = Matd3((2, 1, 1), Td3(**QUICK))
+    agent = Td3(**QUICK)(Constant(True).spec, (0, 1)).agent
     outputs, noise = tf.constant([[[9.0], [-9.0]]]), tf.constant([[[5.0], [-5.0]]])
-    assert team._target_actions(outputs, noise).numpy().ravel().tolist() == [1, -1]
+    assert agent._target_actions(outputs, noise).numpy().ravel().tolist() == [1, -1]

@@ -7,12 +7,14 @@ import pytest
 import tensorflow as tf
 
 from environments import navigation
+from environments.trajectory import Trajectory
 from tests.lala.probes import Loners, build, train
-from tf_teach.agents import q_team
-from tf_teach.agents.q_bottleneck import BottleneckQNetwork, bottleneck_loss, teammate_shares
-from tf_teach.agents.q_export import export_team
-from tf_teach.agents.q_networks import EquivariantQNetwork, FlatQNetwork, View
-from tf_teach.agents.q_team import QTeam
+from tf_teach.agents.dqn import policy as q_policy
+from tf_teach.agents.dqn.bottleneck import BottleneckQNetwork, bottleneck_loss, teammate_shares
+from tf_teach.agents.dqn.learner import QTeam
+from tf_teach.agents.dqn.networks import EquivariantQNetwork, FlatQNetwork, View
+from tf_teach.agents.masking import masked
+from tf_teach.policies.export import export_team
 
 EQUIVARIANT = functools.partial(
     EquivariantQNetwork, grid=navigation.distance_grid, own_row=navigation.target_distances
@@ -20,9 +22,13 @@ EQUIVARIANT = functools.partial(
 
 
 def team_of(network, agents):
-    team = QTeam(navigation.Navigation(agents).spec, network)
+    team = QTeam(navigation.Navigation(agents).spec, network=network)
     team.restart(np.array([0]))
     return team
+
+
+def values_of(team, views):
+    return masked(team.network.team_values(views), views.action_mask).numpy()
 
 
 def views_of(agents, seed=0, batch=3, target_order=slice(None)):
@@ -35,17 +41,17 @@ def views_of(agents, seed=0, batch=3, target_order=slice(None)):
 def test_the_teams_values_are_what_each_agent_computes_alone(network):
     team, views = team_of(network, 5), views_of(5)
     alone = [team.network(View(*(x[:, i] for x in views)))[0] for i in range(5)]
-    np.testing.assert_allclose(team.values(views), np.stack(alone, axis=1), atol=1e-4)
+    np.testing.assert_allclose(values_of(team, views), np.stack(alone, axis=1), atol=1e-4)
 
 
 def test_equivariant_weights_fit_another_team_and_follow_the_targets():
     team = team_of(EQUIVARIANT, 6)
     team.network.set_weights(team_of(EQUIVARIANT, 3).network.get_weights())
     order = [4, 2, 0, 5, 1, 3]
-    values = team.values(views_of(6)).numpy()
+    values = values_of(team, views_of(6))
     assert values.std(axis=-1).min() > 1e-3
     np.testing.assert_allclose(
-        team.values(views_of(6, target_order=order)), values[..., order], atol=1e-4
+        values_of(team, views_of(6, target_order=order)), values[..., order], atol=1e-4
     )
 
 
@@ -68,36 +74,38 @@ def test_teammate_shares_leave_out_oneself_and_the_absent():
 
 def test_the_bottleneck_learns_values_and_its_teammates_behaviour(tmp_path):
     experiment = build(Loners(), "QTeam.network = @BottleneckQNetwork", advising=None)
-    assert train(experiment, tmp_path)["final_return"] == -2
+    assert train(experiment, tmp_path)["lowest_return"] == -2
     observation = tf.constant([Loners.OBSERVATION])
     views = View.of_team(observation, observation, tf.constant([Loners.MASK]))
     everyone = tf.ones([1, 3], tf.bool)
 
     def surprise_of_leaver(action):
-        return experiment.team.network.training_values(views, [action], everyone, [0, 0])[1][0, 1]
+        return experiment.team.learner.network.training_values(views, [action], everyone, [0, 0])[
+            1
+        ][0, 1]
 
     assert surprise_of_leaver([0, 2, 1]) + 2 < surprise_of_leaver([2, 2, 2])
 
 
 def test_the_export_carries_the_previous_observation_in_its_state(tmp_path):
     team = team_of(BottleneckQNetwork, 4)
-    act = tf.saved_model.load(str(export_team(team, tmp_path))).signatures["serving_default"]
+    act = tf.saved_model.load(str(export_team(team.policy, tmp_path))).signatures["serving_default"]
     first, second = views_of(4, 0, batch=30), views_of(4, 1, batch=30)
     start = act(observation=first.observation, state=tf.zeros([30, 1 + 4 * 14]))
     then = act(observation=second.observation, state=start["state"])
-    np.testing.assert_array_equal(start["action"], team.act(first))
+    np.testing.assert_array_equal(start["action"], values_of(team, first).argmax(-1))
     np.testing.assert_array_equal(
-        then["action"], team.act(second._replace(previous=first.observation))
+        then["action"], values_of(team, second._replace(previous=first.observation)).argmax(-1)
     )
-    assert (then["action"].numpy() != team.act(second).numpy()).any()
+    assert (then["action"].numpy() != values_of(team, second).argmax(-1)).any()
 
 
 def test_the_export_answers_alike_in_slices_and_together(tmp_path, monkeypatch):
-    monkeypatch.setattr(q_team, "_CELLS_AT_ONCE", 6 * 16)
+    monkeypatch.setattr(q_policy, "_CELLS_AT_ONCE", 6 * 16)
     team, views = team_of(EQUIVARIANT, 4), views_of(4, batch=7)
-    model = tf.saved_model.load(str(export_team(team, tmp_path)))
+    model = tf.saved_model.load(str(export_team(team.policy, tmp_path)))
     mask = np.random.default_rng(0).random((7, 4, 4)) < 0.6
-    expected = np.argmax(team.values(View.of_team(*views[:2], mask)), axis=-1)
+    expected = np.argmax(values_of(team, View.of_team(*views[:2], mask)), axis=-1)
     assert len(np.unique(expected)) > 1
     for name, batch in itertools.product(("masked", "together"), (0, 1, 7)):
         served = model.signatures[name](
@@ -126,3 +134,14 @@ def test_tied_rounds_have_the_summed_gradient_of_equal_untied_ones():
     expected = [*apart[:2], *(sum(apart[i:11:3]) for i in (2, 3, 4)), *apart[11:]]
     for found, wanted in zip(looped, expected, strict=True):
         np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-2)
+
+
+def test_a_views_previous_observation_is_never_that_of_another_episode():
+    observation = tf.reshape(tf.range(1.0, 6.0), [1, 5, 1, 1])
+    played, mask = tf.constant([[True, False, True, True]]), tf.ones([1, 5, 1, 1], tf.bool)
+    for begun, first in [(1.0, 9), (0.0, 1)]:
+        memory = tf.constant([[begun]]), tf.fill([1, 1, 1, 1], 9.0)
+        trajectory = Trajectory(observation, *[()] * 4, played, (), mask, policy_state=memory)
+        before, after = q_policy.views_along(trajectory)
+        assert before.previous.numpy().ravel().tolist() == [first, 1, 3, 3]
+        assert after.previous.numpy().ravel().tolist() == [1, 3, 3, 4]

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from environments.box_push import BoxPush
 from environments.from_pettingzoo import PettingZoo
 from tests.scripted_task import Scripted
-from tf_teach.agents.managed import Managed
-from tf_teach.agents.subgoals import Subgoals
-from tf_teach.agents.td3_settings import Td3
-from tf_teach.agents.td3_training import Schedule
-from tf_teach.agents.worker import Hierarchy, Worker, to_units
+from tf_teach.agents.hierarchy.environment import HierarchicalEnvironment
+from tf_teach.agents.hierarchy.subgoals import Subgoals
+from tf_teach.agents.hierarchy.worker import Hierarchy, Worker, to_units
+from tf_teach.agents.td3.builder import Td3
+from tf_teach.agents.trainer import Schedule
 from tf_teach.config import loading
 from tf_teach.errors import ConfigError
 
@@ -31,7 +31,7 @@ def test_the_shipped_worker_steers_like_a_controller_that_keeps_direction(open_r
 def test_a_decision_sums_its_steps_and_keeps_an_early_leavers_last_observation():
     task = PettingZoo(Scripted, 5, {"leaves": (9, 2), "limit": 99})
     worker = Worker(task, Hierarchy(Subgoals([0], [9], [0]), 3, Td3(), Schedule()))
-    managed = Managed(task, worker, horizon=3)
+    managed = HierarchicalEnvironment(task, worker)
     state, _ = managed.reset(tf.constant([0, 0]), 1)
     state, first = managed.step(state, tf.zeros([1, 2, 1]))
     _, second = managed.step(state, tf.zeros([1, 2, 1]))
@@ -45,7 +45,9 @@ def test_a_decision_sums_its_steps_and_keeps_an_early_leavers_last_observation()
 
 
 def test_a_rotated_body_turns_only_its_own_goals():
-    goal = Managed(BoxPush(), rotations=[0, 90]).goal(tf.constant([[[0.5, 0.2], [0.5, 0.2]]]))
+    goal = HierarchicalEnvironment(BoxPush(), rotations=[0, 90]).goal(
+        tf.constant([[[0.5, 0.2], [0.5, 0.2]]])
+    )
     np.testing.assert_allclose(goal, [[[0.5, 0.2], [-0.2, 0.5]]], atol=1e-6)
 
 

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.hmat.classrooms import PEER, classroom
+from tests.hmat.teams import PEER, consult, small_team
 from tf_teach.hmat import rules
-from tf_teach.hmat.consultation import Consultation
 
 # Four decisions, two pairs that are alike.
 VIEW = types.SimpleNamespace(
@@ -42,13 +41,13 @@ def test_when_each_rule_advises(rule, expected):
 @pytest.mark.parametrize(("reverse", "expected"), [(False, [0, 1]), (True, [1, 0])])
 def test_the_second_half_of_an_episode_is_the_second_teachers(reverse, expected):
     rule = rules.TakeTurns(reverse=reverse)
-    rule.build(classroom(PEER, PEER))
+    rule.build(small_team(PEER, PEER))
     assert rule.when(VIEW, CHANCE)[0].numpy().tolist() == expected
 
 
 def test_ad_hoc_td_asks_less_once_a_state_is_familiar():
     rule = rules.AdHocTd(ask=0.5, give=1.5, prior_visits=4)
-    rule.build(classroom(PEER, PEER))
+    rule.build(small_team(PEER, PEER))
     # Unvisited: it always asks, and is answered with probability 1 - 2.5^-2 = 0.84 if it matters.
     assert rule.when(VIEW, CHANCE)[:, 0].numpy().tolist() == [0, 1, 1, 0]
     visits = types.SimpleNamespace(observation=tf.zeros([1, 5, 2, 2]), active=tf.ones([1, 4, 2]))
@@ -58,8 +57,9 @@ def test_ad_hoc_td_asks_less_once_a_state_is_familiar():
 
 
 def test_importance_is_zero_for_a_critic_that_ignores_the_students_goal():
-    room = classroom(PEER, PEER)
-    room.taught.critics.variables[0][0, 6:].assign(tf.zeros([2, 8]))  # Agent 0's view of agent 1.
-    importance = Consultation(room, tf.ones([1, 2, 2]), tf.zeros(3)).teacher_importance[0]
+    team = small_team(PEER, PEER)
+    kernel = team.taught.variables["critic_1/mlp/kernel_0"]
+    kernel[0, 6:].assign(tf.zeros([2, 8]))  # Agent 0's view of agent 1.
+    importance = consult(team, np.ones([1, 2, 2], np.float32)).teacher_importance[0]
     np.testing.assert_allclose(importance[0], 0, atol=1e-6)
     assert importance[1] > 1e-3

@@ -4,38 +4,35 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from environments.trajectory import Trajectory
 from tf_teach.hmat import rewards, teacher_experience
 from tf_teach.hmat.scores import episodes_to_target, summarize
 
-FEATURES = tf.range(5.0)[None, :, None, None]
-ACTION, REWARD = tf.zeros([1, 4, 1, 1]), tf.constant([[1.0, 2.0, 4.0, 99.0]])
+FEATURES = tf.range(1.0, 5.0)[None, :, None, None]
+ACTION, REWARD = tf.zeros([1, 3, 1, 1]), tf.constant([[1.0, 2.0, 99.0]])
+PLAYED = tf.constant([[True, True, False]])
 
 
-def three_steps_then_padding(last_discount):
-    return types.SimpleNamespace(
-        active=tf.constant([[[True], [True], [True], [False]]]),
-        discount=tf.constant([[[1.0], [1.0], [last_discount], [0.0]]]),
-    )
+def flat(trajectory):
+    return Trajectory(*(np.ravel(x).tolist() for x in trajectory))
 
 
-@pytest.mark.parametrize("last_discount", [0.0, 1.0])
-def test_two_step_returns_stop_at_the_episodes_end(last_discount):
-    episodes = three_steps_then_padding(last_discount)
-    steps = teacher_experience.along_episode(episodes, FEATURES, ACTION, REWARD, 0.5, 2)
-    steps = tf.nest.map_structure(lambda x: x.numpy().ravel().tolist(), steps)
-    assert steps.reward[:3] == [1 + 1, 2 + 2, 4]
-    assert steps.discount[:3] == [0.5, 0.5 * last_discount, last_discount]
-    assert steps.next_observation[:3] == [2, 3, 3]
-    assert steps.active == [1, 1, 1, 0]
+def test_the_teacher_goes_on_for_as_long_as_any_agent_does():
+    discount = tf.constant([[[0.0, 1.0], [0.0, 0.0], [0.0, 0.0]]])
+    advised = types.SimpleNamespace(played=PLAYED, discount=discount)
+    steps = flat(teacher_experience.along_episode(advised, FEATURES, ACTION, REWARD))
+    assert (steps.reward, steps.discount, steps.active) == ([1, 2, 0], [1, 0, 0], [1, 1, 0])
 
 
-@pytest.mark.parametrize("goes_on", [True, False])
+@pytest.mark.parametrize("goes_on", [1.0, 0.0])
 def test_the_papers_next_observation_is_the_same_decision_after_the_update(goes_on):
-    steps = teacher_experience.across_update(
-        three_steps_then_padding(0.0), FEATURES, FEATURES + 10, ACTION, REWARD, goes_on
+    before, discount = FEATURES[:, :-1], goes_on + 0 * REWARD
+    steps = flat(
+        teacher_experience.across_update(PLAYED, before, before + 10, ACTION, REWARD, discount)
     )
-    np.testing.assert_array_equal(steps.next_observation, steps.observation + 10)
-    np.testing.assert_array_equal(steps.discount, float(goes_on))
+    assert steps.observation[:4] == [1, 11, 2, 12]
+    assert steps.active == [1, 0, 1, 0, 0, 0]
+    assert (steps.reward[:4], steps.discount[:4]) == ([1, 0, 2, 0], [goes_on, 0, goes_on, 0])
 
 
 @pytest.mark.parametrize(
@@ -62,4 +59,4 @@ def test_the_target_is_reached_by_a_five_point_mean_not_by_a_lucky_point():
     assert episodes_to_target(episodes, curve, 5) == 21
     assert episodes_to_target(episodes, curve, 7) == np.inf
     scores = summarize(episodes, np.stack([curve, 0 * curve, 0 * curve + 1]), 5)
-    assert scores == {"final_return": 1, "auc": 1, "episodes_to_target": None}
+    assert scores == {"auc": 1, "episodes_to_target": None}

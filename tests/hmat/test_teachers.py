@@ -7,12 +7,13 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.hmat.classrooms import EXPERT, NOVICE, PEER, SEED, SMALL, classroom
-from tf_teach.agents.transitions import Transitions
+from environments.trajectory import Trajectory
+from tests.hmat.teams import EXPERT, NOVICE, PEER, SEED, SMALL, consult, small_team
+from tf_teach.agents.td3.bernoulli import bernoulli_entropy, pairwise_value
+from tf_teach.agents.td3.gumbel import straight_through_gumbel
 from tf_teach.hmat.advisor import Advice
-from tf_teach.hmat.consultation import Consultation
-from tf_teach.hmat.learned_teacher import LearnedTeacher, bernoulli_entropy, pairwise_value
-from tf_teach.hmat.paper_teacher import PaperTeacher, straight_through_gumbel
+from tf_teach.hmat.learned_teacher import LearnedTeacher
+from tf_teach.hmat.paper_teacher import PaperTeacher
 
 
 def test_pairwise_value_by_hand():
@@ -48,8 +49,8 @@ def test_the_gumbel_sample_is_binary_unbiased_and_has_a_gradient():
 
 def test_the_critics_size_is_polynomial_in_the_team():
     teacher = LearnedTeacher(SMALL)
-    teacher.build(classroom(*[PEER] * 5))
-    assert teacher.agent.critics.variables[-1].shape[-1] == 1 + 20 + 190  # Not 2**20.
+    teacher.build(small_team(*[PEER] * 5))
+    assert teacher.learner.agent.critics.variables[-1].shape[-1] == 1 + 20 + 190  # Not 2**20.
 
 
 TD3 = dataclasses.replace(
@@ -68,20 +69,22 @@ TD3 = dataclasses.replace(
 )
 def test_a_teacher_learns_when_and_what_from_random_advice(teacher):
     """Advice pays only where the first observed number is positive, and most at (0.5, -0.5)."""
-    room, generator = classroom(EXPERT, NOVICE), np.random.default_rng(0)
-    teacher.build(room)
-    teacher.agent.restart(SEED)
+    team, generator = small_team(EXPERT, NOVICE), np.random.default_rng(0)
+    teacher.build(team)
+    teacher.learner.restart(SEED)
     observation = generator.uniform(-1, 1, (2000, 2, 2)).astype(np.float32)
-    seen = Consultation(room, tf.constant(observation), tf.zeros(3)).teacher_observation()
+    seen = consult(team, observation).teacher_observation()
     advice = Advice(
         generator.random((2000, 1)) < 0.5, np.float32(generator.uniform(-1, 1, (2000, 1, 2)))
     )
     helps = observation[:, :1, 0] > 0
     worth = np.where(helps, 2, -2) - np.square(advice.goal - [0.5, -0.5]).sum(axis=-1)
     reward, features = np.float32(advice.advise * worth), teacher.features(seen)
-    zeros = np.zeros_like(reward)
-    steps = Transitions(features, teacher.action(advice), reward, zeros, features, zeros + 1, zeros)
-    teacher.agent.learn(tf.nest.map_structure(lambda x: np.asarray(x)[None], steps), SEED)
+    zeros, features = np.zeros_like(reward), np.concatenate([features, features[:1]])
+    steps = Trajectory(
+        features, teacher.action(advice), reward, zeros, zeros == 0, zeros[:, 0] == 0, zeros
+    )
+    teacher.learner.update(tf.nest.map_structure(lambda x: np.asarray(x)[None], steps), SEED)
     learned = teacher.decide(seen)
     assert np.mean(learned.advise == helps) > 0.9
     np.testing.assert_allclose(learned.goal[helps].numpy().mean(axis=0), [0.5, -0.5], atol=0.2)

@@ -4,8 +4,10 @@ import pytest
 import tensorflow as tf
 
 from tests.lala.probes import Chairs, Loners, build, open_run, train
+from tests.probe_tasks import SEED
 from tf_teach.errors import InterruptedRunError
 from tf_teach.lala.export import export_advisor
+from tf_teach.policies.evaluation import record
 
 ADVERSARIAL = ("Advising.adversarial_weight = 10.0", "Advising.distillation_weight = 0.0")
 SEEDS = range(5)
@@ -36,7 +38,7 @@ def test_advice_alone_teaches_agents_to_avoid_each_other(distilling, adversarial
 def test_a_conflict_rule_can_teach_agents_to_agree(tmp_path):
     experiment = build(Chairs(), conflict_rule=lambda a, b: a != b)
     train(experiment, tmp_path)
-    action = experiment.team.play(Chairs(), [0, 0], 1).action
+    action = record(Chairs(), experiment.team.policy, SEED, 1).action
     assert len(np.unique(action)) == 1
 
 
@@ -56,8 +58,7 @@ def test_an_exported_advisor_teaches_a_fresh_team_and_stays_frozen(distilling, t
 
 def test_a_stopped_run_resumes_to_the_same_bits(adversarial, tmp_path):
     def everything():
-        state = adversarial.team.state | adversarial.advising.state
-        return [variable.numpy() for variable in tf.nest.flatten(state)]
+        return {name: x.numpy() for name, x in adversarial.learner.variables.items()}
 
     train(adversarial, tmp_path / "whole")
     whole = everything()
@@ -74,20 +75,21 @@ class Steps:
 
     def __init__(self, *bindings):
         self.experiment = build(Loners(), "Lala.window = 2", *bindings)
-        self.team, self.advising = self.experiment.team, self.experiment.advising
-        self.windows = tf.nest.map_structure(tf.constant, self.restart()._play_windows([0, 0]))
-        self.values = self.team.values(self.windows.views)
+        self.agents, self.advising = self.experiment.team.learner, self.experiment.advising
+        self.experiment.learner.restart(SEED)
+        self.windows = self.experiment.trainer._play_unroll(SEED)[0]
+        self.values = self.agents.policy.action_values(self.windows)
         self.advice = self.advising.update_advisor(self.windows, self.values)[0]
-
-    def restart(self):
-        self.team.restart(np.array([0]))
-        self.advising.restart(np.array([1]))
-        return self.experiment
 
     def moves(self, equation):
         """The networks that an equation's step changes, with Adam's record of their gradients."""
-        self.restart()
-        networks = {"agents": self.team.state["Q optimiser"][1:-1]} | self.advising.state
+        self.experiment.learner.restart(SEED)
+        prefixes = {"agents": "optimizer", "advisor": "advisor", "discriminators": "discriminators"}
+        variables = self.experiment.learner.variables.items()
+        networks = {
+            network: [x for name, x in variables if name.startswith(prefix)]
+            for network, prefix in prefixes.items()
+        }
         before = tf.nest.map_structure(lambda x: x.numpy(), networks)
         if equation in (1, 4):
             self.advising.update_advisor(self.windows, self.values)
@@ -95,7 +97,7 @@ class Steps:
             decisions = tf.nn.softmax(self.values)
             self.advising.update_discriminators(self.windows, self.advice, decisions)
         else:
-            self.advising.update_agents(self.windows, self.advice, [0, 0])
+            self.agents.step(self.windows, SEED, self.advising.objective(self.windows, self.advice))
         changes = {
             name: np.concatenate([np.ravel(a - b) for a, b in zip(now, before[name], strict=True)])
             for name, now in networks.items()

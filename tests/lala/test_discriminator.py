@@ -3,6 +3,7 @@ import pytest
 import tensorflow as tf
 
 from environments.interface import TeamSpec
+from tf_teach.agents.weights import Initializers
 from tf_teach.lala.discriminator import Discriminators
 
 SPEC = TeamSpec(("a", "b"), observation_size=3, action_size=2, max_steps=5)
@@ -10,8 +11,10 @@ SPEC = TeamSpec(("a", "b"), observation_size=3, action_size=2, max_steps=5)
 
 @pytest.fixture(scope="module")
 def judge():
-    network = Discriminators(SPEC, set_size=6, layers=2)
-    network.optimizer.restart(np.array([0]))
+    initializers = Initializers()
+    with initializers.recording():
+        network = Discriminators(SPEC, set_size=6, layers=2)
+    initializers.redraw(np.array([0]))
     return lambda *inputs: network(*map(tf.constant, inputs)).numpy()
 
 

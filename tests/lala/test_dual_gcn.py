@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import softmax
 
-from tf_teach.agents.q_optimizer import RestartableAdam
+from tf_teach.agents.weights import Initializers
 from tf_teach.lala import decision_graph as dg
 from tf_teach.lala.conflicts import Conflicts
 from tf_teach.lala.dual_gcn import EquivariantDualGcn, FlatDualGcn
@@ -30,8 +30,10 @@ def advise(network, decisions, active=None, **options):
 
 
 def built(network):
-    advise(network, decisions_of((1, 2, 3, 4)))
-    RestartableAdam(network.trainable_weights, 1.0).restart(np.array([0]))
+    initializers = Initializers()
+    with initializers.recording():
+        advise(network, decisions_of((1, 2, 3, 4)))
+    initializers.redraw(np.array([0]))
     return network
 
 

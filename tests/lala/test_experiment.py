@@ -8,9 +8,12 @@ import tensorflow as tf
 from PIL import Image
 from scipy.special import softmax
 
+import tf_teach
 from environments.navigation import Navigation
 from tests.lala.probes import train
-from tf_teach.agents.q_networks import View
+from tests.probe_tasks import SEED
+from tf_teach.agents.dqn.networks import View
+from tf_teach.agents.loop import Clock
 from tf_teach.replay.in_process import InProcessReplay
 from tf_teach.runs import checkpoints, training
 from tf_teach.runs.run import Run
@@ -33,8 +36,9 @@ def test_the_run_folder_holds_results_metrics_and_pictures(finished):
     assert summary["simulator_episodes"] == 16 + 4 * 4 + 8 + 3
     assert summary["mean_steps"] >= 30 * (1 - summary["success_rate"])
     curves = json.loads((folder / "curves.json").read_text())["curves"]
-    assert curves.keys() == {"success", "steps", "return"}
+    assert curves.keys() == {"success", "steps", "return", "lowest_return"}
     assert curves["success"]["episodes"] == [4, 8, 12, 16]
+    assert curves["success"]["steps"][-1] == summary["steps"]["learning"]
     logged = checkpoints.load_latest(folder / "checkpoints").history.keys()
     assert {"conflict_rate/agents", "conflict_rate/advice", "discriminator/accuracy"} <= logged
     assert len(list(folder.glob("*.png"))) == 4
@@ -48,7 +52,9 @@ def test_the_exported_team_acts_from_each_agents_own_observation(finished):
     _, first = Navigation(3).start_at(*positions)
     observation, state = first.observation.numpy(), tf.zeros([40, 1])
     action = act(observation=tf.constant(observation), state=state)["action"].numpy()
-    values = experiment.team.values(View.of_team(observation, observation, first.action_mask))
+    values = experiment.team.learner.network.team_values(
+        View.of_team(observation, observation, first.action_mask)
+    )
     np.testing.assert_array_equal(action, np.argmax(values, -1))
     observation[:, 1:] = observation[::-1, 1:].copy()
     scrambled = act(observation=tf.constant(observation), state=state)["action"].numpy()
@@ -86,6 +92,23 @@ def test_the_exported_advisor_names_a_wrong_shape(advisor):
         advisor.signatures["serving_default"](decisions=tf.ones([2, 3, 3]))
 
 
+def test_the_exported_advisor_refuses_a_causal_flag_that_is_not_a_scalar(advisor):
+    everything = {"decisions": tf.ones([1, 2, 3, 3]), "action_mask": tf.ones([1, 2, 3, 3], tf.bool)}
+    with pytest.raises(tf.errors.InvalidArgumentError, match="causal"):
+        advisor.signatures["masked"](
+            **everything, active=tf.ones([1, 2, 3], tf.bool), causal=tf.constant([True, False])
+        )
+
+
+def test_evaluate_and_the_summary_mean_the_same_by_return(finished):
+    _, summary, folder = finished
+    scores = tf_teach.evaluate(folder, episodes=200)
+    assert scores["team_return"] == pytest.approx(3 * scores["return"])
+    assert summary["team_return"] == pytest.approx(3 * summary["final_return"])
+    assert summary["lowest_return"] <= summary["final_return"]
+    assert abs(scores["return"] - summary["final_return"]) < 3 * scores["return_std"] / 8**0.5
+
+
 @pytest.mark.parametrize(
     ("overlays", "set_size", "advised"),
     [
@@ -100,7 +123,7 @@ def test_table_1s_columns_build_the_right_parts(overlays, set_size, advised):
     gin.clear_config()
     judges = lala.advising and lala.advising.discriminators
     assert (judges and judges.set_size, lala.advising is not None) == (set_size, advised)
-    assert lala.team.network.remembers == ("lala_bottleneck.gin" in overlays)
+    assert lala.team.learner.network.remembers == ("lala_bottleneck.gin" in overlays)
 
 
 def test_the_recipe_learns_short_walks_in_a_hundred_episodes(tmp_path):
@@ -120,7 +143,11 @@ def test_a_large_team_is_scored_agent_by_agent_if_its_shared_grid_is_not_what_ea
 ):
     bindings = ["Navigation.agents = 13", f"EquivariantQNetwork.own_row = @{own_row}"]
     lala = training.build(["lala_navigation_7.gin", "lala_no_advice.gin"], bindings, 0).experiment
-    lala._final_evaluator = mock.Mock(episodes=0, return_value={"steps": 1, "return": 0})
-    with Run(tmp_path, 0, InProcessReplay(), lala.tables()) as run:
+    lala._final_evaluators = [
+        mock.Mock(batches=1, **{"play.side_effect": SystemExit}) for _ in "ab"
+    ]
+    lala.learner.restart(SEED)
+    with Run(tmp_path, 0, InProcessReplay(), lala.tables()) as run, pytest.raises(SystemExit):
+        lala.trainer.collect(run, Clock())
         lala.summarize(run)
-    assert lala._final_evaluator.call_args.args[1] == separately
+    assert [x.play.called for x in lala._final_evaluators] == [separately, not separately]

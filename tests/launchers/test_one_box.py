@@ -13,8 +13,9 @@ import tensorflow as tf
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from tf_teach.agents.td3_training import REPORTING_SEED
+from tests.probe_tasks import SEED
 from tf_teach.hmat.consultation import Consultation
+from tf_teach.policies.policy import observing
 from tf_teach.runs import checkpoints, training
 from tf_teach.runs.run import assign
 
@@ -45,6 +46,11 @@ def finished(launch, tmp_path_factory):
     return folder / "runs/hmat_one_box-seed3", result
 
 
+@pytest.fixture(scope="module")
+def served(finished):
+    return tf.saved_model.load(str(finished[0] / "export/team/1"))
+
+
 def test_the_terminal_shows_progress_a_table_and_no_library_noise(finished):
     _, result = finished
     lines = [line for line in re.split(r"[\r\n]+", result.stderr) if line.strip()]
@@ -57,13 +63,15 @@ def test_the_terminal_shows_progress_a_table_and_no_library_noise(finished):
 def test_the_run_folder_holds_what_the_docs_promise(finished):
     root, _ = finished
     summary = json.loads((root / "summary.json").read_text())
-    assert (summary["format_version"], summary["seed"]) == (1, 3)
+    assert (summary["format_version"], summary["seed"]) == (2, 3)
     assert summary["versions"]["tensorflow"] == tf.__version__
     assert summary["episodes"] == (2 + 3) * 6 * 3
     assert summary["simulator_episodes"] == summary["episodes"] + 160 + 64 + (5 * 7 + 1) * 8
+    steps = {"learning": 90, "evaluation": (5 * 7 + 1) * 8, "pretraining": 160 // 2 + 64}
+    assert summary["steps"] == {name: 50 * episodes for name, episodes in steps.items()}
     for row in (summary, summary["no_advice"], summary["fixed_rule"]):
-        assert -25 < row["auc"] < -9
-        assert -25 < row["final_return"] < -9
+        assert row["auc"] == pytest.approx(-18, abs=2)  # A box that hardly moves.
+        assert row["team_return"] == 2 * row["final_return"]
         assert row["episodes_to_target"] == 12
     assert (summary["no_advice"]["advice"], summary["fixed_rule"]["advice"]) == (0, 6 * 3 * 10)
     assert Image.open(root / "episode.gif").n_frames == 51
@@ -87,22 +95,23 @@ def test_exports_run_on_tensorflow_alone_and_agree_with_the_live_policies(finish
     root, _ = finished
     hmat = training.build([root / "config.gin"], [], seed=None).experiment
     stored = checkpoints.load_latest(root / "checkpoints").variables
-    assign(hmat.teaching.state, stored["classroom"])
-    assign(hmat.advisor.agent.state, stored["teacher"])
-    room, managed = hmat.classroom, hmat.classroom.environment
-
-    assign(managed.worker.trainer.team.weights, stored["pretrained worker"])
-    state, time_step = managed.task.reset(REPORTING_SEED, 3)
+    team, environment = hmat.team, hmat.team.environment
+    assign(team.variables, stored["students"])
+    assign(hmat.advisor.learner.variables, stored["teacher"])
+    environment.worker.policy.adopt(
+        0, {x: stored["pretrained worker"][x] for x in environment.worker.policy.variables}
+    )
+    state, time_step = team.task.reset(SEED, 3)
     steps, actions = [], []
     for t in range(12):
         if t % 5 == 0:
-            seen = managed.observe(time_step.observation, [t] * 3)
-            goal = managed.goal(room.team.actors.act(seen))
+            seen = observing(environment.observe(time_step.observation, [t] * 3))
+            goal = environment.goal(team.policy.act(seen).action)
         steps.append(time_step.observation)
-        actions.append(managed.follow(time_step.observation, goal))
-        assign(managed.worker.trainer.team.weights, stored["pretrained worker"])
-    state, time_step = managed.task.step(state, actions[-1])
-    view = Consultation(room, seen, tf.constant([0.5, 0, 0]))
+        actions.append(environment.follow(time_step.observation, goal))
+        state, time_step = team.task.step(state, actions[-1])
+    assert len(np.unique(actions, axis=0)) == 12
+    view = Consultation(team, seen, tf.constant([0.5, 0, 0]))
     advice = hmat.advisor.decide(view.teacher_observation())
     given = {
         key: getattr(view, key) for key in ("observation", "intent", "student_values", "session")
@@ -127,11 +136,25 @@ def test_exports_run_on_tensorflow_alone_and_agree_with_the_live_policies(finish
         ((3, 2, 12), (1, 5), "state"),
     ],
 )
-def test_a_wrong_shape_is_refused_by_name(finished, observation, state, culprit):
-    model = tf.saved_model.load(str(finished[0] / "export/team/1"))
+def test_a_wrong_shape_is_refused_by_name(served, observation, state, culprit):
     with pytest.raises((tf.errors.InvalidArgumentError, TypeError), match=culprit):
-        model.signatures["serving_default"](
+        served.signatures["serving_default"](
             observation=tf.zeros(observation), state=tf.zeros(state)
+        )
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 0.5, 99.0, -7.0, 3e38])
+def test_served_actions_keep_to_their_bounds_whatever_the_state_holds(served, value):
+    state = tf.constant([[value] * 5, [1, *[value] * 4]], tf.float32)
+    outputs = served.signatures["serving_default"](observation=tf.zeros([2, 2, 12]), state=state)
+    assert (np.abs(outputs["action"]) <= 1).all()
+    assert np.isfinite(outputs["state"]).all()
+
+
+def test_an_observation_that_is_not_finite_is_refused(served):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="'observation' is NaN"):
+        served.signatures["serving_default"](
+            observation=tf.fill([1, 2, 12], np.nan), state=tf.zeros([1, 5])
         )
 
 
@@ -152,6 +175,6 @@ def test_evaluate_scores_and_animates_a_run_folder(finished, launch):
     result = launch("evaluate", finished[0], "--episodes=20")
     assert (result.returncode, result.stderr) == (0, "")
     scores = json.loads(result.stdout)
-    assert -25 < scores["return"] < -9
+    assert scores["return"] == pytest.approx(-18, abs=2)
     assert (scores["length"], scores["episodes"]) == (50, 20)
     assert Image.open(scores["animation"]).n_frames == 51

@@ -16,7 +16,9 @@ SHORT = ["Hmat.controls = {}", "Hmat.evaluation_sessions = 1", "Session.cycles =
 
 
 def team_weights(outcome):
-    return checkpoints.load_latest(outcome.root_dir / "checkpoints").variables["team"]
+    return list(
+        checkpoints.load_latest(outcome.root_dir / "checkpoints").variables["team"].values()
+    )
 
 
 @pytest.fixture(scope="module")

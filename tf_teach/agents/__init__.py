@@ -1,1 +1,1 @@
-"""Task-level learners, built on TF-Agents."""
+"""The Learner interface, the training loop, and the learners."""

@@ -8,16 +8,19 @@ from typing import Any
 import gin
 
 from environments.interface import BatchedEnvironment
-from tf_teach.agents.matd3 import Matd3
-from tf_teach.agents.preparation import Preparation
-from tf_teach.agents.td3_export import export_team
-from tf_teach.agents.td3_settings import Td3
-from tf_teach.agents.td3_training import Schedule, Td3Trainer, scorer
-from tf_teach.agents.teammates import TEAM, Teammate
-from tf_teach.agents.worker import Hierarchy
+from tf_teach.agents import figures
+from tf_teach.agents.hierarchy.worker import Hierarchy
+from tf_teach.agents.learner import LearnerBuilder, check_builder
+from tf_teach.agents.loop import Budget, Clock
+from tf_teach.agents.td3.builder import Td3
+from tf_teach.agents.team import Team
+from tf_teach.agents.teammates import Teammate
+from tf_teach.agents.trainer import Schedule, Trainer
 from tf_teach.analysis.plots import plot_curves
 from tf_teach.config import checks
 from tf_teach.errors import ConfigError
+from tf_teach.policies.evaluation import Evaluator, Scores
+from tf_teach.policies.exploration import UniformPolicy
 from tf_teach.runs.experiment import Collection, Experiment
 from tf_teach.runs.run import Run
 
@@ -29,7 +32,7 @@ class Matd3Training(Experiment):
     def __init__(
         self,
         environment: BatchedEnvironment = gin.REQUIRED,
-        td3: Td3 = gin.REQUIRED,
+        td3: LearnerBuilder = gin.REQUIRED,
         schedule: Schedule = gin.REQUIRED,
         episodes: int = 16_000,
         teammates: Sequence[Teammate] | None = None,
@@ -38,73 +41,107 @@ class Matd3Training(Experiment):
         shared: bool = False,
         report_every: int = 10,
         report_starts: int = 100,
+        report_seed: int | str | None = None,
+        steps: int | None = None,
     ) -> None:
         """
         Args:
             environment: The task.
-            td3: The learner.
+            td3: The learner: a `Td3`, or another `LearnerBuilder`.
             schedule: How the team plays.
             episodes: For how long.
             teammates: One per agent; all novices if None.
             hierarchy: Managers and a worker; primitive actions if None.
             clock: Agents see the time left, and the time limit is a termination.
             shared: All agents have one actor, and one critic of their mean reward.
-            report_every: Rounds between points of the learning curve.
+            report_every: Iterations between points of the learning curve.
             report_starts: The fixed starts that each point averages.
+            report_seed: Decides those starts; by default, the run's seed does.
+            steps: The budget in steps, in place of `episodes`.
         """
-        checks.instance(self, Td3, td3=td3)
+        checks.instance(self, BatchedEnvironment, environment=environment)
+        check_builder(self, td3=td3)
         checks.instance(self, Schedule, schedule=schedule)
-        checks.count(
-            self, episodes=episodes, report_every=report_every, report_starts=report_starts
-        )
+        checks.count(self, report_every=report_every, report_starts=report_starts)
         checks.flag(self, shared=shared)
-        if shared and teammates is not None:
-            raise ConfigError("Matd3Training.shared agents are all alike: leave teammates unset.")
-        self.preparation = Preparation(self, environment, teammates, hierarchy, clock)
-        managed = self.preparation.environment
-        self.team = Matd3(managed.shape, td3, self.preparation.learners, shared)
-        self.preparation.check_fits(self.team)
-        self.trainer = Td3Trainer("training", managed, self.team, schedule)
-        self._score = scorer(managed, self.team.actors, report_starts)
-        self.episodes, self._report_every, self._starts = episodes, report_every, report_starts
+        budget = Budget.of(self, episodes, steps)
+        if environment.spec.discrete:
+            raise ConfigError("Matd3Training needs continuous actions; Lala takes discrete ones.")
+        if shared:
+            checks.instance(self, Td3, td3=td3)
+            if teammates is not None:
+                raise ConfigError("Matd3Training.shared agents are alike: leave teammates unset.")
+            td3 = td3.sharing()  # type: ignore[attr-defined]
+        self.budget = "episodes" if steps is None else "steps"
+        self.team = Team(self, environment, td3, teammates, hierarchy, clock)
+        self.trainer = _Reporting(self.team, schedule, budget)
+        self.trainer.every, self.trainer.seed = report_every, report_seed
+        self.trainer.evaluator = Evaluator(self.team.environment, self.team.policy, report_starts)
 
     def tables(self) -> dict[str, int]:
-        return self.preparation.tables() | self.trainer.tables()
+        return self.team.tables() | self.trainer.tables()
 
     def collection(self) -> Collection:
         own = self.trainer.collection
-        return own._replace(variables=[*self.preparation.variables, *own.variables])
+        return own._replace(variables=[*self.team.pretrained_variables, *own.variables])
 
     def run(self, run: Run) -> dict[str, Any]:
-        schedule = self.trainer.schedule
-        rounds = schedule.rounds(self.episodes)
+        self.train(run)
+        self.team.save(run)
+        return self.summarize(run)
 
-        def report(done: int) -> None:
-            if done % self._report_every == 0 or done == rounds:
-                run.log("curve/return", done * schedule.round_episodes, self._score())
+    def train(self, run: Run) -> None:
+        """Trains from the start, or from the run's checkpoint. Another call compiles nothing."""
+        self.team.pretrain(run)
+        self.team.restart(run.seed_for(self.trainer.stage, "weights"))
+        self.trainer.train(run)
 
-        self.preparation.run(run)
-        self.trainer.train(run, self.episodes, self.preparation.known(), report)
-        run.keep(TEAM, self.team.weights)
-        episodes, returns = run.history("curve/return")
-        random_return = self._score(at_random=True)
+    def summarize(self, run: Run) -> dict[str, Any]:
+        """Plots the learning curve, and returns the summary."""
+        trainer, environment = self.trainer, self.team.environment
+        starts, agents = trainer.evaluator.episodes, environment.spec.num_agents
+        at_random = Evaluator(environment, UniformPolicy(environment.spec), starts)
+        random = at_random(figures.starts_seed(run, trainer.seed))
+        positions, returns = run.history("curve/return")
         plot_curves(
             run.root_dir / "learning_curves.png",
-            {"MATD3": (episodes, returns)},
+            {"MATD3": (positions, returns)},
+            xlabel=f"training {trainer.unit}",
             ylabel="return",
-            levels={"random actions": random_return},
+            levels={"random actions": random.mean_return},
         )
-        export_team(self.preparation.environment, self.team.actors, run.root_dir / "export/team")
-        played = int(episodes[-1])
-        return {
-            "final_return": returns[-1],
+        clock, pretraining = trainer.clock(run), self.team.pretraining_cost
+        evaluation = clock.evaluation_steps + random.lengths.sum() * environment.horizon
+        beside = pretraining.episodes + (len(returns) + 1) * starts
+        return figures.return_figures(returns[-1], agents) | {
             "auc": returns.mean(),
-            "random_policy": {"final_return": random_return},
-            "episodes": played,
-            "simulator_episodes": played
-            + self.preparation.episodes
-            + (len(returns) + 1) * self._starts,
+            "random_policy": figures.return_figures(random.mean_return, agents),
+            "episodes": int(clock.episodes),
+            "simulator_episodes": int(clock.episodes + beside),
+            "steps": figures.step_counts(clock.steps, evaluation, pretraining.steps),
         }
 
     def close(self) -> None:
-        self.preparation.close()
+        self.team.close()
+
+
+class _Reporting(Trainer):
+    """A trainer with a learning curve."""
+
+    evaluator: Evaluator
+    every: int
+    seed: int | str | None
+
+    def __init__(self, team: Team, schedule: Schedule, budget: Budget) -> None:
+        environment = team.environment
+        super().__init__(
+            "training", environment, team.learner, schedule, budget, team.collect_policy
+        )
+
+    def evaluation_due(self, clock: Clock) -> bool:
+        return clock.iteration % self.every == 0
+
+    def evaluate(self, run: Run, clock: Clock) -> Scores:
+        scores = self.evaluator(figures.starts_seed(run, self.seed))
+        self.log_point(run, "curve/return", clock, scores.mean_return)
+        return scores

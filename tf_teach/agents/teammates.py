@@ -1,4 +1,4 @@
-"""Who is on a team, and where their prior knowledge comes from."""
+"""The one way to name a teammate, and where its prior knowledge comes from."""
 
 from __future__ import annotations
 
@@ -6,64 +6,44 @@ import dataclasses
 from pathlib import Path
 
 import gin
-import numpy as np
 
-from environments.interface import BatchedEnvironment
-from tf_teach.agents.td3_settings import Td3
-from tf_teach.agents.td3_training import Schedule
+from tf_teach.agents.pretraining import Pretraining
 from tf_teach.config import checks
 from tf_teach.errors import ConfigError
 from tf_teach.runs import checkpoints, folder
 
 TEAM = "team"
-"""The checkpoint group in which every run keeps its final team's weights."""
+"""The checkpoint group in which every run keeps its team's policy."""
 
 
-@gin.configurable
-@dataclasses.dataclass(frozen=True)
-class Pretraining:
-    """A team trained by MATD3 with no teacher, and cached by its settings.
+class StoredTeam:
+    """The team in the newest checkpoint of an earlier run.
 
     Attributes:
-        name: Labels its metrics. Uses of one name share one team.
-        td3: Its learner.
-        schedule: How it plays.
-        episodes: For how long.
-        environment: A variant of the run's environment to train on; the same one if None.
-        shared: Whether its agents share weights. Then each also knows its partners' part, which
-            is what it needs to advise them.
+        name: The run folder.
+        weights: Its policy's.
     """
 
-    name: str = "experts"
-    td3: Td3 = gin.REQUIRED
-    schedule: Schedule = gin.REQUIRED
-    episodes: int = 16_000
-    environment: BatchedEnvironment | None = None
-    shared: bool = True
-
-    def __post_init__(self) -> None:
-        checks.instance(self, Td3, td3=self.td3)
-        checks.instance(self, Schedule, schedule=self.schedule)
-        checks.fields(self, checks.count, "episodes")
-        checks.fields(self, checks.flag, "shared")
-        if not str(self.name).replace(" ", "_").isidentifier():
-            raise ConfigError(f"Pretraining.name must be a word or a few, not {self.name!r}.")
+    def __init__(self, root_dir: str) -> None:
+        self.name = str(root_dir)
+        checkpoint = checkpoints.load_latest(
+            Path(root_dir).expanduser() / "checkpoints", with_replay=False
+        )
+        if checkpoint is None or TEAM not in checkpoint.variables:
+            raise ConfigError(f"{root_dir} holds no checkpoint of a team.")
+        self.weights = checkpoint.variables[TEAM]
 
 
 @gin.configurable
-class FromRun:
-    """The final team of an earlier run, whose networks must have the same sizes."""
+class FromRun(StoredTeam):
+    """The final team of an earlier run, whose learner must be of the same kind and sizes."""
 
     def __init__(self, root_dir: str = gin.REQUIRED) -> None:
-        self.name = str(root_dir)
-        root = Path(root_dir).expanduser()
-        if not (root / "summary.json").is_file():
+        summary = Path(root_dir).expanduser() / "summary.json"
+        if not summary.is_file():
             raise ConfigError(f"FromRun.root_dir '{root_dir}' is not a finished run's folder.")
-        folder.read_json(root / "summary.json")
-        checkpoint = checkpoints.load_latest(root / "checkpoints")
-        if checkpoint is None or TEAM not in checkpoint.variables:
-            raise ConfigError(f"FromRun.root_dir '{root_dir}' has no checkpoint of a team.")
-        self.weights: list[np.ndarray] = checkpoint.variables[TEAM]
+        folder.read_json(summary)
+        super().__init__(root_dir)
 
 
 @gin.configurable
@@ -78,13 +58,13 @@ class Teammate:
         rotation: Degrees by which its body turns every goal. No teacher is told.
     """
 
-    knows: Pretraining | FromRun | None = None
+    knows: Pretraining | StoredTeam | None = None
     learns: bool = True
     teaches: bool | None = None
     rotation: float = 0.0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.knows, Pretraining | FromRun | None):
+        if not isinstance(self.knows, Pretraining | StoredTeam | None):
             raise ConfigError(
                 f"Teammate.knows must be @Pretraining(), @FromRun() or None, not {self.knows!r}."
             )
@@ -95,3 +75,8 @@ class Teammate:
     @property
     def advises(self) -> bool:
         return self.knows is not None if self.teaches is None else self.teaches
+
+
+def plain_teammate(knows: StoredTeam | None = None, learns: bool = True) -> Teammate:
+    """One that no gin binding changes."""
+    return Teammate(knows, learns, teaches=None, rotation=0.0)

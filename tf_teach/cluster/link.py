@@ -58,14 +58,12 @@ class Link(RemoteCollectors):
         try:
             progress.say(f"Connecting to the replay server at {address}.")
             self._sizes()
-            self._container = self.client.call(
-                _VARIABLES, lambda: containers.ReverbVariableContainer(address)
-            )
+            self._container = self.client.connect(containers.ReverbVariableContainer)
         except BaseException:
             self.close()
             raise
 
-    def wait_for_turn(self, step: int, steps: int) -> float:
+    def wait_for_turn(self, step: int, steps: int) -> np.ndarray:
         """For the learner: publishes its variables, and returns a collector's next report."""
         if step == 0:
             for table in (self.table, self._reports):
@@ -82,11 +80,14 @@ class Link(RemoteCollectors):
             if not sizes[_VARIABLES]:  # The server has restarted.
                 self._publish(step, steps)
             self._pause()
-        report = float(self.client.sample(self._reports, 1, 1)[0, 0])
+        report = self.client.sample(self._reports, 1, self.collection.figures or 1)[0]
         if step + 1 == steps:
-            self._publish(steps, steps)
-            self.client.clear(self._reports)
+            self.dismiss()
         return report
+
+    def dismiss(self) -> None:
+        self._publish(0, 0)
+        self.client.clear(self._reports)
 
     def wait_for_work(self) -> list[int]:
         """For a collector: takes the learner's variables, and returns its step and its steps."""
@@ -104,9 +105,9 @@ class Link(RemoteCollectors):
                 return self._position
             self._pause()
 
-    def report(self, figure: float) -> None:
+    def report(self, figures: float | np.ndarray) -> None:
         """For a collector, at the end of a turn."""
-        self.client.add(self._reports, np.array([[figure]], np.float32))
+        self.client.add(self._reports, np.array(figures, np.float32).reshape(1, -1))
 
     def close(self) -> None:
         self.client.close()

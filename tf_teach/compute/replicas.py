@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import functools
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
@@ -35,6 +36,8 @@ def mirrored(constructor: _Function) -> _Function:
         with Replicas().strategy.scope():
             return constructor(*arguments, **keywords)
 
+    # Gin reads the defaults from the signature, and doesn't look through a wrapper for it.
+    in_scope.__signature__ = inspect.signature(constructor)  # type: ignore[attr-defined]
     return cast(_Function, in_scope)
 
 

@@ -24,6 +24,7 @@ ADDED: dict[str, dict[str, object]] = {
     },
     "Matd3Training": {"report_seed": "reporting", "steps": None},
     "PettingZoo": {"global_state": False},
+    "Pretraining": {"steps": None},
     "Schedule": {"random_steps": None, "unroll_steps": None},
     "Session": {"report_seed": "reporting", "steps": None, "unroll_steps": None},
     "Td3": {"replay_steps": None},

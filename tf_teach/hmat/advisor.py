@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from environments.rollout import Episodes
+from environments.trajectory import Trajectory
 from tf_teach.config import checks
-from tf_teach.hmat.classroom import Classroom
+from tf_teach.hmat.advising_team import AdvisingTeam
 from tf_teach.hmat.consultation import Consultation
 
 
@@ -36,12 +36,12 @@ class Advisor(abc.ABC):
         self.budget, self.imitation = budget, imitation
         self.session_state: list[tf.Variable] = []
 
-    def build(self, classroom: Classroom) -> None:  # noqa: B027
+    def build(self, team: AdvisingTeam) -> None:  # noqa: B027
         """Creates whatever depends on the team's sizes."""
 
     @abc.abstractmethod
-    def advise(self, view: Consultation, chance: tf.Tensor) -> Advice:
-        """Runs in a compiled graph. `chance` is [B, K, 2 + G] uniform in [0, 1), for its use."""
+    def advise(self, view: Consultation, uniform: tf.Tensor) -> Advice:
+        """Runs in a compiled graph. `uniform` is [B, K, 2 + G] draws in [0, 1), for its use."""
 
-    def after_episodes(self, episodes: Episodes) -> None:  # noqa: B027
+    def after_episodes(self, episodes: Trajectory) -> None:  # noqa: B027
         """Runs in the same graph after each batch of advised episodes, to update its state."""

@@ -10,51 +10,40 @@ import tensorflow as tf
 from matplotlib.axes import Axes
 
 from environments.interface import TimeStep
-from environments.rollout import Episodes, rollout
-from tf_teach.analysis.animation import save_gif
-from tf_teach.hmat.classroom import Classroom
+from environments.rollout import rollout
+from environments.trajectory import Trajectory
+from tf_teach.hmat.advising_team import AdvisingTeam
+from tf_teach.policies.animation import save_episodes
 
 
-def animate(path: Path, classroom: Classroom, advised: Episodes, seed: np.ndarray) -> None:
+def animate(path: Path, team: AdvisingTeam, advised: Trajectory, seed: np.ndarray) -> None:
     """Draws the last of the `advised` episodes, which were played from `seed`."""
-    managed = classroom.environment
-    task, horizon = managed.task, managed.horizon
-    count = len(advised.action)
-    goals, intents = (managed.goal(x) for x in (advised.action, advised.extras.intent))
+    environment, task, horizon = team.environment, team.task, team.environment.horizon
+    goals, intents = (environment.goal(x) for x in (advised.action, advised.extras.intent))
 
     @tf.function(jit_compile=task.compilable, autograph=False)
-    def replay(seed: tf.Tensor, goals: tf.Tensor) -> Episodes:
-        def policy(time_step: TimeStep, carry: Any, t: tf.Tensor) -> tuple[tf.Tensor, Any, Any]:
-            return managed.follow(time_step.observation, goals[:, t // horizon]), carry, ()
+    def replay(seed: tf.Tensor, goals: tf.Tensor) -> Trajectory:
+        def act(time_step: TimeStep, state: Any, t: tf.Tensor) -> tuple[tf.Tensor, Any, Any]:
+            return environment.follow(time_step.observation, goals[:, t // horizon]), state, ()
 
-        return rollout(task, policy, task.reset(seed, count))
+        return rollout(task, act, task.reset(seed, len(advised.action)))
 
-    played = replay(seed, goals)
-    states, observations, advise, goal, intent, length = tf.nest.map_structure(
-        lambda x: x.numpy()[-1],
-        (
-            played.state,
-            played.observation,
-            advised.extras.advice.advise,
-            goals,
-            intents,
-            played.lengths,
-        ),
-    )
-    names, subgoals = task.spec.agents, managed.worker.subgoals if managed.worker else None
+    played = tf.nest.map_structure(lambda x: x[-1:], replay(seed, goals))
+    advise, goal, intent = (x.numpy()[-1] for x in (advised.extras.advice.advise, goals, intents))
+    names, length = task.spec.agents, int(played.lengths[0])
+    subgoals = environment.worker.subgoals if environment.worker else None
 
-    def draw(axes: Axes, step: int) -> None:
-        task.draw(axes, tf.nest.map_structure(lambda x: x[step], states))
+    def annotate(axes: Axes, step: int) -> None:
         decision = min(step, length - 1) // horizon
-        pairs = zip(classroom.teachers, classroom.students, advise[decision], strict=True)
+        pairs = zip(team.teachers, team.students, advise[decision], strict=True)
         advising = [(teacher, student) for teacher, student, given in pairs if given]
         said = ", ".join(f"{names[i]} advises {names[j]}" for i, j in advising) or "no advice"
         axes.set_title(f"step {step}\n{said}", fontsize="small")
         if subgoals is not None and len(subgoals.low) == 2:
-            positions = np.asarray(subgoals.achieved(tf.constant(observations[step])))
+            positions = np.asarray(subgoals.achieved(played.observation[0, step]))
             _draw_goals(axes, positions, goal[decision], intent[decision], advising)
 
-    save_gif(path, draw, length + 1)
+    save_episodes(path, task, played, annotate=annotate)
 
 
 def _draw_goals(

@@ -7,31 +7,35 @@ from typing import Any
 
 import gin
 import numpy as np
+import tensorflow as tf
 
 from environments.interface import BatchedEnvironment
-from tf_teach.agents.preparation import Preparation
-from tf_teach.agents.td3_export import export_team
-from tf_teach.agents.td3_settings import Td3
-from tf_teach.agents.td3_training import scorer
-from tf_teach.agents.teammates import TEAM, Pretraining, Teammate
-from tf_teach.agents.worker import Hierarchy
+from tf_teach.agents import catalog, figures  # noqa: F401  `catalog` is for gin.
+from tf_teach.agents.hierarchy.worker import Hierarchy
+from tf_teach.agents.learner import LearnerBuilder, check_builder
+from tf_teach.agents.pretraining import Pretraining
+from tf_teach.agents.teammates import Teammate
 from tf_teach.analysis.plots import plot_curves
 from tf_teach.config import checks
 from tf_teach.errors import ConfigError
 from tf_teach.hmat import learned_teacher, paper_teacher, rules  # noqa: F401  For gin.
+from tf_teach.hmat.advising_team import AdvisingTeam
 from tf_teach.hmat.advisor import Advisor
 from tf_teach.hmat.animation import animate
-from tf_teach.hmat.classroom import Classroom
+from tf_teach.hmat.course import Course, TeacherTraining
 from tf_teach.hmat.exports import export_advisor
 from tf_teach.hmat.rewards import TeacherReward
 from tf_teach.hmat.scores import summarize
 from tf_teach.hmat.session_settings import Session
 from tf_teach.hmat.teacher import Teacher
-from tf_teach.hmat.teaching import STUDENTS, TEACHER, Course, Teaching
+from tf_teach.hmat.teaching import Teaching
+from tf_teach.policies.evaluation import Evaluator
 from tf_teach.runs.experiment import Collection, Experiment
 from tf_teach.runs.run import Run, assign
+from tf_teach.terminal import progress
 
 _TAUGHT = "taught"
+_RESERVED = (_TAUGHT, "oracle", "steps", "teacher_training")
 
 
 @gin.configurable
@@ -44,7 +48,7 @@ class Hmat(Experiment):
         self,
         environment: BatchedEnvironment = gin.REQUIRED,
         teammates: Sequence[Teammate] = gin.REQUIRED,
-        student: Td3 = gin.REQUIRED,
+        student: LearnerBuilder = gin.REQUIRED,
         session: Session = gin.REQUIRED,
         advisor: Advisor = gin.REQUIRED,
         reward: TeacherReward = gin.REQUIRED,
@@ -60,7 +64,7 @@ class Hmat(Experiment):
         Args:
             environment: The task.
             teammates: One per agent: what each knows, and whether it learns.
-            student: The managers' learner.
+            student: The managers' learner: a `Td3`, or another `LearnerBuilder`.
             session: The teaching session.
             advisor: A teacher, which is trained first, or a fixed rule or an exported advisor.
             reward: What a teacher is paid.
@@ -72,7 +76,8 @@ class Hmat(Experiment):
             evaluation_sessions: Sessions with fresh students for it, frozen, and each control.
             target_return: The return for `episodes_to_target`.
         """
-        checks.instance(self, Td3, student=student)
+        checks.instance(self, BatchedEnvironment, environment=environment)
+        check_builder(self, student=student)
         checks.instance(self, Session, session=session)
         checks.instance(self, TeacherReward, reward=reward)
         checks.count(
@@ -80,35 +85,34 @@ class Hmat(Experiment):
         )
         if target_return is not None:
             checks.number(self, target_return=target_return)
-        self.preparation = Preparation(self, environment, teammates, hierarchy, clock)
-        self.classroom = Classroom(
-            self.preparation.environment, teammates, student, session.frozen_knowledge
-        )
-        if not self.classroom.students:
-            raise ConfigError("Hmat.teammates needs an agent that teaches and another that learns.")
-        self.preparation.check_fits(self.classroom.team)
-        self.teaching = Teaching(self.classroom, session, reward)
+        frozen = session.frozen_knowledge
+        self.team = AdvisingTeam(self, environment, student, teammates, hierarchy, clock, frozen)
+        self.teaching = Teaching(self.team, session, reward)
         self._oracle = None
         if oracle is not None:
             checks.instance(self, Pretraining, oracle=oracle)
-            trainer = self.preparation.add(oracle)
-            self._oracle = scorer(trainer.environment, trainer.team.actors, session.report_starts)
+            expert = self.team.expert(oracle)
+            self._oracle = Evaluator(
+                expert.environment, expert.learner.policy, session.report_starts
+            )
+        checks.instance(self, Advisor, advisor=advisor)
         self.advisor, self._reward, self._target = advisor, reward, target_return
-        self._evaluations = self._courses(advisor, controls or {}, evaluation_sessions)
-        trains = isinstance(advisor, Teacher)
-        self._training = Course("teacher_training", advisor, teaching_sessions * trains, trains)
+        self.training: TeacherTraining | None = None
+        if isinstance(advisor, Teacher):
+            self.training = TeacherTraining(self.teaching, advisor, teaching_sessions)
+        else:
+            advisor.build(self.team)
+        self._evaluations = self._courses(controls or {}, evaluation_sessions)
 
     def tables(self) -> dict[str, int]:
-        tables = {STUDENTS: self.classroom.team.settings.replay_episodes}
-        if isinstance(self.advisor, Teacher):
-            tables[TEACHER] = self.advisor.td3.replay_episodes
-        return self.preparation.tables() | tables
+        own = [self.teaching.students, *([self.training.experience] if self.training else [])]
+        return self.team.tables() | {table.name: table.capacity for table in own}
 
     def collection(self) -> Collection | None:
-        if not self._training.trains:
+        if not self.training:
             return None
-        own = self.teaching.collection(self._training, self.preparation.known)
-        return own._replace(variables=[*self.preparation.variables, *own.variables])
+        own = self.training.collection
+        return own._replace(variables=[*self.team.pretrained_variables, *own.variables])
 
     def run(self, run: Run) -> dict[str, Any]:
         self.train(run)
@@ -117,80 +121,104 @@ class Hmat(Experiment):
 
     def train(self, run: Run) -> None:
         """Runs every teaching session. Another call, with another run, compiles nothing."""
-        self.preparation.run(run)
-        known = self.preparation.known()
-        run.track("classroom", self.teaching.state)
+        self.team.pretrain(run)
+        run.track("students", self.team.variables)
+        run.track("advice tally", [self.teaching.tally])
+        run.track("advised episodes", self.teaching.collector.variables, finite=False)
         for course in self._evaluations:
             run.track(f"advisor {course.name}", course.advisor.session_state)
-        if isinstance(self.advisor, Teacher):
-            self.advisor.agent.restart(run.seed_for("teacher"))
-            run.track("teacher", self.advisor.agent.state)
-            self.teaching.teach(run, self._training, known, self._training.name)
+        if self.training:
+            learner = self.training.advisor.learner
+            learner.restart(run.seed_for("teacher"))
+            run.track("teacher", learner.variables)
+            self.training.run(run, "training the teacher")
+            self.training.check_learns(self.training.clock(run).all_iterations)
         for course in self._evaluations:
-            # A longer budget puts more training before these, so they start again as new stages.
-            stage = f"{course.name} after {self._training.sessions} teaching sessions"
-            self.teaching.teach(run, course, known, stage)
+            course.run(run, f"evaluating {course.name}")
+
+    def summarize(self, run: Run) -> dict[str, Any]:
+        """Logs and plots the mean learning curves, and returns the summary."""
+        curves, agents = {}, self.team.shape[0]
+        rows: dict[str, dict[str, Any]] = {}
+        for course in reversed(self._evaluations):
+            positions, returns, episodes, steps = course.learning_curves(run)
+            curves[course.name.replace("_", " ")] = positions, returns
+            scores = summarize(episodes, returns, self._target)
+            final = figures.return_figures(np.median(returns[:, -1]), agents)
+            rows[course.name] = final | scores | {"advice": np.median(course.advice_given(run))}
+            tag = "return" if course.name == _TAUGHT else f"{course.name}/return"
+            for position, value, *counts in zip(
+                positions, returns.mean(0), episodes, steps, strict=True
+            ):
+                run.log(f"curve/{tag}", position, value, counts)
+        oracle_steps = 0
+        if self._oracle:
+            oracle = self._oracle(figures.starts_seed(run, self.teaching.settings.report_seed))
+            rows["oracle"] = figures.return_figures(oracle.mean_return, agents)
+            oracle_steps = oracle.lengths.sum() * self.team.environment.horizon
+        plot_curves(
+            run.root_dir / "learning_curves.png",
+            curves,
+            xlabel=f"training {course.unit}",
+            ylabel="return, unadvised",
+            title=f"Fresh students, mean and spread of {len(returns)} teaching sessions",
+            levels={"oracle": oracle.mean_return} if self._oracle else {},
+        )
+        return rows.pop(_TAUGHT) | rows | self._costs(run, oracle_steps)
 
     def close(self) -> None:
-        self.preparation.close()
+        self.team.close()
 
-    def _courses(self, advisor: Advisor, controls: dict[str, Advisor], count: int) -> list[Course]:
+    def _courses(self, controls: dict[str, Advisor], sessions: int) -> list[Course]:
         """The advisor's comes last, so that the run ends with a taught team."""
-        if not isinstance(controls, dict) or _TAUGHT in controls:
-            raise ConfigError(f"Hmat.controls must map names other than '{_TAUGHT}' to advisors.")
-        checks.instance(self, Advisor, advisor=advisor)
+        if not isinstance(controls, dict) or controls.keys() & _RESERVED:
+            names = ", ".join(map(repr, _RESERVED))
+            raise ConfigError(f"Hmat.controls must map names other than {names} to advisors.")
         for control in controls.values():
             checks.instance(self, Advisor, controls=control)
             if isinstance(control, Teacher):
                 raise ConfigError("Hmat.controls are not trained: use a rule or ExportedAdvisor.")
+            control.build(self.team)
+        # A longer budget puts more training before these, so they start again as new stages.
+        after = f"after {self.training.sessions if self.training else 0} teaching sessions"
         # Sorted, since gin writes a dict in that order and its config.gin must repeat the run.
-        advisors = [*sorted(controls.items()), (_TAUGHT, advisor)]
-        for _, each in advisors:
-            each.build(self.classroom)
-        return [Course(name, each, count) for name, each in advisors]
+        advisors = [*sorted(controls.items()), (_TAUGHT, self.advisor)]
+        return [Course(self.teaching, name, x, sessions, f"{name} {after}") for name, x in advisors]
 
     def _export(self, run: Run) -> None:
-        room = self.classroom
-        run.keep(TEAM, room.team.weights)
-        export_team(room.environment, room.team.actors, run.root_dir / "export/team")
-        if isinstance(self.advisor, Teacher):
-            export_advisor(room, self.advisor, run.root_dir / "export/advisor")
-        if room.environment.task.drawable:
+        team = self.team
+        team.save(run)
+        if tf.nest.flatten(team.taught.initial_state(1)):
+            progress.say(
+                "The advisor is not exported: its signatures can't carry an expert's memory."
+            )
+        elif isinstance(self.advisor, Teacher):
+            export_advisor(team, self.advisor, run.root_dir / "export/advisor")
+        if team.task.drawable:
             # Fresh students show the most advice. The taught ones are put back afterwards.
-            taught, seed = [variable.numpy() for variable in room.state], run.seed_for("animation")
-            room.restart(seed, self.preparation.known())
-            advised = self.teaching.demonstrate(self.advisor, seed)
-            animate(run.root_dir / "episode.gif", room, advised, seed)
-            assign(room.state, taught)
+            taught = {name: variable.numpy() for name, variable in team.variables.items()}
+            team.restart(seed := run.seed_for("animation"))
+            animate(
+                run.root_dir / "episode.gif",
+                team,
+                self.teaching.demonstrate(self.advisor, seed),
+                seed,
+            )
+            assign(team.variables, taught)
 
-    def summarize(self, run: Run) -> dict[str, Any]:
-        """Logs and plots the mean learning curves, and returns the summary."""
-        curves, scores = {}, {}
-        for course in reversed(self._evaluations):
-            episodes, returns = course.history(run, "return")
-            given = np.median(course.history(run, "advice_given")[1][:, -1])
-            curves[course.name.replace("_", " ")] = episodes, returns
-            scores[course.name] = summarize(episodes, returns, self._target) | {"advice": given}
-            tag = "return" if course.name == _TAUGHT else f"{course.name}/return"
-            for step, value in zip(episodes, returns.mean(axis=0), strict=True):
-                run.log(f"curve/{tag}", step, value)
-        levels = {"oracle": self._oracle()} if self._oracle else {}
-        plot_curves(
-            run.root_dir / "learning_curves.png",
-            curves,
-            ylabel="return, unadvised",
-            title=f"Fresh students, mean and spread of {len(returns)} teaching sessions",
-            levels=levels,
-        )
-        oracle = {name: {"final_return": level} for name, level in levels.items()}
-        return scores.pop(_TAUGHT) | scores | oracle | self._episode_counts(len(episodes))
-
-    def _episode_counts(self, curve_points: int) -> dict[str, int]:
-        session = self.teaching.settings
-        sessions = self._training.sessions + sum(course.sessions for course in self._evaluations)
-        learned = sessions * session.cycles * session.cycle_episodes
-        repeats = max(self._reward.evaluations - 1, 0) * session.evaluation_episodes
-        rewarding = self._training.sessions * session.cycles * repeats
-        reporting = (sessions * curve_points + bool(self._oracle)) * session.report_starts
-        spent = self.preparation.episodes + rewarding + reporting
-        return {"episodes": learned, "simulator_episodes": learned + spent}
+    def _costs(self, run: Run, oracle_steps: int) -> dict[str, Any]:
+        settings, pretraining = self.teaching.settings, self.team.pretraining_cost
+        courses = [*self._evaluations, *([self.training] if self.training else [])]
+        clocks = [course.clock(run) for course in courses]
+        learned = int(sum(clock.all_episodes for clock in clocks))
+        repeats = max(self._reward.evaluations - 1, 0) * settings.evaluation_episodes
+        rewarding = repeats * clocks[-1].all_iterations if self.training else 0
+        tags = [x.tag(session, "return") for x in courses for session in range(x.sessions)]
+        points = sum(len(run.history(tag)[0]) for tag in tags) + bool(self._oracle)
+        beside = pretraining.episodes + rewarding + points * settings.report_starts
+        learning, evaluation = np.sum([(x.all_steps, x.evaluation_steps) for x in clocks], axis=0)
+        return {
+            "episodes": learned,
+            "simulator_episodes": int(learned + beside),
+            "steps": figures.step_counts(learning, evaluation + oracle_steps, pretraining.steps),
+        }

@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 import gin
 import tensorflow as tf
 
-from environments.rollout import Episodes
+from environments.trajectory import Trajectory
 from tf_teach.config import checks
 
 
@@ -17,7 +17,7 @@ class Evidence(NamedTuple):
     """What a reward may look at. It runs in a compiled graph, and pays only for what it calls.
 
     Attributes:
-        advised: The cycle's advised episodes.
+        advised: The cycle's advised episodes, or an unroll of them where episodes are long.
         returns_after: The mean return of the evaluation episodes, played by the temporary
             policies if the reward needs them.
         returns_before: Plays the real policies on the same starts, and gives their mean return.
@@ -25,7 +25,7 @@ class Evidence(NamedTuple):
             episodes, by the temporary policies if the reward needs them.
     """
 
-    advised: Episodes
+    advised: Trajectory
     returns_after: tf.Tensor
     returns_before: Callable[[], tf.Tensor]
     student_values: Callable[[], tf.Tensor]

@@ -12,11 +12,12 @@ import gin
 import numpy as np
 import tensorflow as tf
 
-from environments.rollout import Episodes
+from environments.trajectory import Trajectory
 from tf_teach.config import checks
+from tf_teach.hmat.advising_team import AdvisingTeam
 from tf_teach.hmat.advisor import Advice, Advisor
-from tf_teach.hmat.classroom import Classroom
-from tf_teach.hmat.consultation import Consultation, pick
+from tf_teach.hmat.consultation import Consultation
+from tf_teach.policies.policy import pick
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
@@ -30,11 +31,11 @@ class Rule(Advisor):
         super().__init__(self.budget, self.imitation)
 
     @abc.abstractmethod
-    def when(self, view: Consultation, chance: tf.Tensor) -> tf.Tensor:
+    def when(self, view: Consultation, uniform: tf.Tensor) -> tf.Tensor:
         """[B, K] bool."""
 
-    def advise(self, view: Consultation, chance: tf.Tensor) -> Advice:
-        return Advice(self.when(view, chance), view.proposal)
+    def advise(self, view: Consultation, uniform: tf.Tensor) -> Advice:
+        return Advice(self.when(view, uniform), view.proposal)
 
 
 @gin.configurable
@@ -48,8 +49,8 @@ class RandomAdvising(Rule):
         super().__post_init__()
         checks.fields(self, checks.fraction, "probability")
 
-    def when(self, view: Consultation, chance: tf.Tensor) -> tf.Tensor:
-        return chance[..., 0] < self.probability
+    def when(self, view: Consultation, uniform: tf.Tensor) -> tf.Tensor:
+        return uniform[..., 0] < self.probability
 
 
 @gin.configurable
@@ -57,8 +58,8 @@ class RandomAdvising(Rule):
 class NoAdvice(Rule):
     """Never advises."""
 
-    def when(self, view: Consultation, chance: tf.Tensor) -> tf.Tensor:
-        return tf.zeros_like(chance[..., 0], tf.bool)
+    def when(self, view: Consultation, uniform: tf.Tensor) -> tf.Tensor:
+        return tf.zeros_like(uniform[..., 0], tf.bool)
 
 
 @gin.configurable
@@ -66,8 +67,8 @@ class NoAdvice(Rule):
 class AlwaysAdvise(Rule):
     """Advises at every decision."""
 
-    def when(self, view: Consultation, chance: tf.Tensor) -> tf.Tensor:
-        return tf.ones_like(chance[..., 0], tf.bool)
+    def when(self, view: Consultation, uniform: tf.Tensor) -> tf.Tensor:
+        return tf.ones_like(uniform[..., 0], tf.bool)
 
 
 @gin.configurable
@@ -89,13 +90,13 @@ class TakeTurns(Rule):
         super().__post_init__()
         checks.fields(self, checks.flag, "reverse")
 
-    def build(self, classroom: Classroom) -> None:
-        order = sorted(set(classroom.teachers), reverse=self.reverse)
-        self._turns = np.array([order.index(i) for i in classroom.teachers], np.float32)
+    def build(self, team: AdvisingTeam) -> None:
+        order = sorted(set(team.teachers), reverse=self.reverse)
+        self._turns = np.array([order.index(i) for i in team.teachers], np.float32)
 
-    def when(self, view: Consultation, chance: tf.Tensor) -> tf.Tensor:
+    def when(self, view: Consultation, uniform: tf.Tensor) -> tf.Tensor:
         turn = tf.floor(view.elapsed * (self._turns.max() + 1))
-        return tf.broadcast_to(turn == self._turns, chance.shape[:2])
+        return tf.broadcast_to(turn == self._turns, uniform.shape[:2])
 
 
 @gin.configurable
@@ -109,7 +110,7 @@ class ImportanceAdvising(Rule):
         super().__post_init__()
         checks.fields(self, checks.non_negative, "threshold")
 
-    def when(self, view: Consultation, chance: tf.Tensor) -> tf.Tensor:
+    def when(self, view: Consultation, uniform: tf.Tensor) -> tf.Tensor:
         return view.teacher_importance > self.threshold
 
 
@@ -125,7 +126,7 @@ class MistakeCorrecting(Rule):
         super().__post_init__()
         checks.fields(self, checks.non_negative, "threshold", "tolerance")
 
-    def when(self, view: Consultation, chance: tf.Tensor) -> tf.Tensor:
+    def when(self, view: Consultation, uniform: tf.Tensor) -> tf.Tensor:
         return _needs_correcting(view, self.threshold, self.tolerance)
 
 
@@ -140,7 +141,7 @@ class AskImportant(Rule):
         super().__post_init__()
         checks.fields(self, checks.non_negative, "threshold")
 
-    def when(self, view: Consultation, chance: tf.Tensor) -> tf.Tensor:
+    def when(self, view: Consultation, uniform: tf.Tensor) -> tf.Tensor:
         return view.student_importance > self.threshold
 
 
@@ -157,7 +158,7 @@ class AskImportantCorrectImportant(Rule):
         super().__post_init__()
         checks.fields(self, checks.non_negative, "ask_threshold", "threshold", "tolerance")
 
-    def when(self, view: Consultation, chance: tf.Tensor) -> tf.Tensor:
+    def when(self, view: Consultation, uniform: tf.Tensor) -> tf.Tensor:
         asks = view.student_importance > self.ask_threshold
         return asks & _needs_correcting(view, self.threshold, self.tolerance)
 
@@ -184,23 +185,23 @@ class AdHocTd(Rule):
         checks.fields(self, checks.non_negative, "ask", "give", "prior_visits")
         checks.fields(self, checks.positive, "cell")
 
-    def build(self, classroom: Classroom) -> None:
-        agents, observation_size, _ = classroom.team.shape
-        self._teachers, self._students = classroom.teachers, classroom.students
+    def build(self, team: AdvisingTeam) -> None:
+        agents, observation_size, _ = team.shape
+        self._teachers, self._students = team.teachers, team.students
         self._hash = np.random.default_rng(0).integers(self._BUCKETS, size=observation_size)
         self._offsets = self._BUCKETS * np.arange(agents)
         self._visits = tf.Variable(tf.zeros([agents * self._BUCKETS]))
         self.session_state = [self._visits]
 
-    def when(self, view: Consultation, chance: tf.Tensor) -> tf.Tensor:
+    def when(self, view: Consultation, uniform: tf.Tensor) -> tf.Tensor:
         bucket = pick(self._bucket(view.observation), self._students)
         student = tf.gather(self._visits, bucket + self._offsets[[*self._students]])
         teacher = tf.gather(self._visits, bucket + self._offsets[[*self._teachers]])
         confidence = tf.sqrt(teacher + self.prior_visits) * view.teacher_importance
-        asks = chance[..., 0] < (1 + self.ask) ** -tf.sqrt(student)
-        return asks & (chance[..., 1] < 1 - (1 + self.give) ** -confidence)
+        asks = uniform[..., 0] < (1 + self.ask) ** -tf.sqrt(student)
+        return asks & (uniform[..., 1] < 1 - (1 + self.give) ** -confidence)
 
-    def after_episodes(self, episodes: Episodes) -> None:
+    def after_episodes(self, episodes: Trajectory) -> None:
         cells = self._bucket(episodes.observation[:, :-1]) + self._offsets
         visited = tf.cast(episodes.active, tf.float32)
         self._visits.scatter_nd_add(tf.reshape(cells, [-1, 1]), tf.reshape(visited, [-1]))

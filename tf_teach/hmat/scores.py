@@ -20,7 +20,7 @@ def summarize(
     episodes: np.ndarray, curves: np.ndarray, target: float | None
 ) -> dict[str, float | None]:
     """Medians over [sessions, T] curves."""
-    scores = {"final_return": np.median(curves[:, -1]), "auc": np.median(curves.mean(axis=1))}
+    scores = {"auc": np.median(curves.mean(axis=1))}
     if target is not None:
         times = [episodes_to_target(episodes, curve, target) for curve in curves]
         scores["episodes_to_target"] = np.median(times)

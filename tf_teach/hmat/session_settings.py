@@ -6,6 +6,7 @@ import dataclasses
 
 import gin
 
+from tf_teach.agents.loop import Budget
 from tf_teach.config import checks
 from tf_teach.errors import ConfigError
 
@@ -33,6 +34,11 @@ class Session:
             temporary update.
         report_every: Cycles between points of the learning curve.
         report_starts: The fixed starts that each point averages, played unadvised.
+        report_seed: Decides those starts; by default, the run's seed does.
+        steps: Its length in steps, in place of `cycles`.
+        unroll_steps: The most decisions that a cycle plays of each episode. A longer advised
+            episode carries on in the next cycle, and the session lasts for as many episodes as
+            `cycles` would hold. None plays whole episodes, however long.
     """
 
     cycles: int = 200
@@ -49,9 +55,15 @@ class Session:
     return_steps: int = 3
     report_every: int = 1
     report_starts: int = 100
+    report_seed: int | str | None = None
+    steps: int | None = None
+    unroll_steps: int | None = 100
 
     def __post_init__(self) -> None:
-        checks.fields(self, checks.count, "cycles", "advised_episodes", "return_steps")
+        Budget.of(self, self.cycles, self.steps, unit="cycles")
+        if self.unroll_steps is not None:
+            checks.fields(self, checks.count, "unroll_steps")
+        checks.fields(self, checks.count, "advised_episodes", "return_steps")
         checks.fields(self, checks.count, "temporary_updates", "temporary_batch_size")
         checks.fields(self, checks.count, "report_every", "report_starts")
         checks.fields(self, checks.whole, "exploring_episodes", "evaluation_episodes")

@@ -1,4 +1,4 @@
-"""LALA's three-part update: the advisor, then the discriminators, then the agents."""
+"""LALA's advisor and discriminators: their updates, and what they add to the agents' loss."""
 
 from __future__ import annotations
 
@@ -8,10 +8,12 @@ import gin
 import numpy as np
 import tensorflow as tf
 
-from tf_teach.agents.q_networks import Features
-from tf_teach.agents.q_optimizer import RestartableAdam
-from tf_teach.agents.q_team import QTeam, active_mean
-from tf_teach.agents.q_windows import Windows
+from environments.interface import TeamSpec
+from environments.trajectory import Trajectory
+from tf_teach.agents.discrete import Metrics, Objective
+from tf_teach.agents.masking import active_mean, never_empty
+from tf_teach.agents.optimizer import clipped_adam
+from tf_teach.agents.weights import Initializers, named, prefixed
 from tf_teach.compute import replicas
 from tf_teach.config import checks
 from tf_teach.errors import ConfigError
@@ -20,11 +22,10 @@ from tf_teach.lala.conflicts import Conflicts
 from tf_teach.lala.discriminator import Discriminators
 from tf_teach.lala.dual_gcn import DualGcn, EquivariantDualGcn
 from tf_teach.lala.export import exported_weights
+from tf_teach.policies.policy import Variables
 
-Metrics = dict[str, tf.Tensor]
 
-
-@gin.configurable(denylist=["team", "conflicts"])
+@gin.configurable(denylist=["spec", "conflicts"])
 class Advising:
     """An advisor and its discriminators, learning beside a team.
 
@@ -47,7 +48,7 @@ class Advising:
     @replicas.mirrored
     def __init__(
         self,
-        team: QTeam,
+        spec: TeamSpec,
         conflicts: Conflicts,
         network: Callable[[int, Conflicts], DualGcn] = EquivariantDualGcn,
         learning_rate: float = 1e-2,
@@ -55,7 +56,7 @@ class Advising:
         adversarial_weight: float = 0.0,
         boost_weight: float = 0.0,
         distillation_weight: float = 1.0,
-        cost: Features | None = None,
+        cost: Callable[[tf.Tensor], tf.Tensor] | None = None,
         cost_tilt: float = 0.0,
         cost_weight: float = 0.0,
         causal: bool = False,
@@ -73,100 +74,102 @@ class Advising:
         checks.flag(self, causal=causal)
         if (cost_tilt or cost_weight) and not callable(cost):
             raise ConfigError("Advising.cost_tilt and cost_weight need a function, Advising.cost.")
-        self._team, self._conflicts, self.causal = team, conflicts, causal
+        self._conflicts, self.causal = conflicts, causal
         self._temperature, self._distillation_weight = temperature, distillation_weight
         self._adversarial_weight, self._boost_weight = adversarial_weight, boost_weight
         self._cost, self._cost_tilt, self._cost_weight = cost, cost_tilt, cost_weight
 
-        self.advisor = network(team.spec.action_size, conflicts)
-        allowed = tf.ones([1, 2, team.spec.num_agents, team.spec.action_size], tf.bool)
-        self.advisor(tf.cast(allowed, tf.float32), allowed, allowed[..., 0])
-        self._optimizer = RestartableAdam(self.advisor.trainable_weights, learning_rate)
+        self._initializers, self.discriminators = Initializers(), None
+        with self._initializers.recording():
+            self.advisor = network(spec.action_size, conflicts)
+            allowed = tf.ones([1, 2, spec.num_agents, spec.action_size], tf.bool)
+            self.advisor(tf.cast(allowed, tf.float32), allowed, allowed[..., 0])
+            if adversarial_weight or boost_weight:
+                self.discriminators = Discriminators(spec)
         self._frozen_weights = exported and exported_weights(exported, self.advisor)
-        self.discriminators = (
-            Discriminators(team.spec) if adversarial_weight or boost_weight else None
-        )
+        self._optimizers = {"advisor": clipped_adam(named(self.advisor), learning_rate)}
+        if judges := self.discriminators:
+            self._optimizers["discriminators"] = clipped_adam(named(judges), judges.learning_rate)
 
     @property
-    def _parts(self) -> dict[str, tuple[tf.keras.layers.Layer, RestartableAdam]]:
-        parts = {"advisor": (self.advisor, self._optimizer)}
-        if self.discriminators:
-            parts["discriminators"] = (self.discriminators, self.discriminators.optimizer)
-        return parts
-
-    @property
-    def state(self) -> dict[str, list[tf.Variable]]:
-        """Every variable that training changes, but for the team's, by name."""
-        return {name: [*net.weights, *adam.variables] for name, (net, adam) in self._parts.items()}
+    def variables(self) -> Variables:
+        """Every variable that training changes, but for the team's."""
+        groups: dict[str, Variables] = {}
+        for name, adam in self._optimizers.items():
+            groups |= {name: named(getattr(self, name)), f"{name}_optimizer": adam.state}
+        return prefixed(groups)
 
     def restart(self, seed: np.ndarray) -> None:
-        for index, (_, adam) in enumerate(self._parts.values()):
-            adam.restart(np.append(seed, index))
+        self._initializers.redraw(seed)
+        for adam in self._optimizers.values():
+            adam.restart()
         if self._frozen_weights:
             self.advisor.set_weights(self._frozen_weights)
 
-    def slow_to(self, fraction: tf.Tensor) -> None:
-        for _, adam in self._parts.values():
-            adam.slow_to(fraction)
+    def scale_rate(self, fraction: tf.Tensor) -> None:
+        for adam in self._optimizers.values():
+            adam.scale_rate(fraction)
 
-    def update(self, windows: Windows, values: tf.Tensor, seed: tf.Tensor) -> Metrics:
-        """One step for each network, the team's included. `values` are the team's, before it."""
-        decisions = tf.nn.softmax(values / self._temperature)
-        advice, metrics = self.update_advisor(windows, values)
+    def update(self, batch: Trajectory, values: tf.Tensor) -> tuple[Objective, Metrics]:
+        """One step for the advisor and one for the discriminators, on the team's `values`.
+
+        Returns the agents' objective for their own step.
+        """
+        advice, metrics = self.update_advisor(batch, values)
         if self.discriminators:
-            metrics |= self.update_discriminators(windows, advice, decisions)
-        metrics |= self.update_agents(windows, advice, seed)
-        return metrics | {"conflict_rate/advice": self._conflicts.rate(advice, windows.active)}
+            decisions = tf.nn.softmax(values / self._temperature)
+            metrics |= self.update_discriminators(batch, advice, decisions)
+        metrics["conflict_rate/advice"] = self._conflicts.rate(advice, batch.active)
+        return self.objective(batch, advice), metrics
 
-    def update_advisor(self, windows: Windows, values: tf.Tensor) -> tuple[tf.Tensor, Metrics]:
+    def update_advisor(self, batch: Trajectory, values: tf.Tensor) -> tuple[tf.Tensor, Metrics]:
         """Equations 1 and 4. Returns the advice as it was before the step."""
-        views, active = windows.views, windows.active
-        cost = self._cost(views.observation) if self._cost else 0.0
+        active, mask = batch.active, never_empty(batch.action_mask[:, :-1])
+        cost = self._cost(batch.observation[:, :-1]) if self._cost else 0.0
         decisions = tf.nn.softmax(values / self._temperature - self._cost_tilt * cost)
         with tf.GradientTape() as tape:
-            advice = self.advisor(decisions, views.action_mask, active, self.causal)
+            advice = self.advisor(decisions, mask, active, self.causal)
             loss = losses.advisor_loss(advice, decisions, active, self._conflicts)
             if self._cost_weight:
                 loss += self._cost_weight * losses.expected_cost(advice, cost, active)
             if self._boost_weight:
                 loss = losses.boosted_advisor_loss(
-                    loss, *self._verdicts(windows, advice), self._boost_weight
+                    loss, *self._logits(batch, advice), self._boost_weight
                 )
         if not self._frozen_weights:
-            self._optimizer.descend(tape, loss)
+            self._optimizers["advisor"].step(loss, tape)
         vertices = replicas.total(tf.reduce_sum(tf.cast(active, tf.float32)))
         return advice, {"loss/advisor": loss / vertices}
 
     def update_discriminators(
-        self, windows: Windows, advice: tf.Tensor, decisions: tf.Tensor
+        self, batch: Trajectory, advice: tf.Tensor, decisions: tf.Tensor
     ) -> Metrics:
         """Equation 2."""
-        assert self.discriminators
         with tf.GradientTape() as tape:
-            on_advice, occupied = self._verdicts(windows, advice)
-            on_agent, _ = self._verdicts(windows, decisions)
+            on_advice, occupied = self._logits(batch, advice)
+            on_agent, _ = self._logits(batch, decisions)
             loss = tf.reduce_mean(losses.discriminator_loss(on_advice, on_agent, occupied))
-        self.discriminators.optimizer.descend(tape, loss)
+        self._optimizers["discriminators"].step(loss, tape)
         right = (tf.cast(on_advice > 0, tf.float32) + tf.cast(on_agent <= 0, tf.float32)) / 2
         return {"loss/discriminators": loss, "discriminator/accuracy": active_mean(right, occupied)}
 
-    def update_agents(self, windows: Windows, advice: tf.Tensor, seed: tf.Tensor) -> Metrics:
+    def objective(self, batch: Trajectory, advice: tf.Tensor) -> Objective:
         """Equation 3, and distillation."""
 
-        def objective(loss: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+        def total(loss: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
             logits = values / self._temperature
             if self._adversarial_weight:
-                verdicts = self._verdicts(windows, tf.nn.softmax(logits))
-                loss = losses.agent_loss(loss, *verdicts, self._adversarial_weight)
+                on_agent = self._logits(batch, tf.nn.softmax(logits))
+                loss = losses.agent_loss(loss, *on_agent, self._adversarial_weight)
             if self._distillation_weight:
-                distance = losses.distillation_loss(advice, logits, windows.active)
+                distance = losses.distillation_loss(advice, logits, batch.active)
                 loss += self._distillation_weight * distance
             return loss
 
-        info = self._team.train(windows, seed=seed, objective=objective)
-        return {"loss/agents": info.loss, "loss/td": info.extra}
+        return total
 
-    def _verdicts(self, windows: Windows, decisions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _logits(self, batch: Trajectory, decisions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The discriminators' logits, and which of their sets are occupied."""
         assert self.discriminators
-        logits = self.discriminators(windows.views.observation, decisions, windows.active)
-        return logits, self.discriminators.occupied(windows.active)
+        logits = self.discriminators(batch.observation[:, :-1], decisions, batch.active)
+        return logits, self.discriminators.occupied(batch.active)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from tf_teach.agents.q_team import active_mean
+from tf_teach.agents.masking import active_mean
 from tf_teach.errors import ConfigError
 
 ConflictRule = Callable[[int, int], float]

@@ -6,8 +6,7 @@ import gin
 import tensorflow as tf
 
 from environments.interface import TeamSpec
-from tf_teach.agents.q_optimizer import RestartableAdam
-from tf_teach.agents.q_team import masked
+from tf_teach.agents.masking import masked
 from tf_teach.config import checks
 from tf_teach.errors import ConfigError
 
@@ -25,7 +24,10 @@ class _AgentDense(tf.keras.layers.Layer):
         self._width = width
 
     def build(self, shape: tf.TensorShape) -> None:
-        self._kernel = self.add_weight("kernel", [shape[0], shape[-1], self._width])
+        limit = (6 / (shape[-1] + self._width)) ** 0.5  # Glorot's, for one agent's layer.
+        uniform = tf.keras.initializers.RandomUniform(-limit, limit)
+        sizes = [shape[0], shape[-1], self._width]
+        self._kernel = self.add_weight("kernel", sizes, initializer=uniform)
         self._bias = self.add_weight("bias", [shape[0], 1, self._width], initializer="zeros")
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
@@ -87,7 +89,7 @@ class Discriminators(tf.keras.layers.Layer):
         checks.positive("Discriminators", learning_rate=learning_rate)
         if width % heads:
             raise ConfigError("Discriminators.width must be a multiple of Discriminators.heads.")
-        self.set_size = set_size
+        self.set_size, self.learning_rate = set_size, learning_rate
         self._embed = _AgentDense(width)
         self._cls = self.add_weight("cls", [spec.num_agents, 1, 1, width], initializer="zeros")
         self._encoder = [_EncoderLayer(width, heads) for _ in range(layers)]
@@ -98,7 +100,6 @@ class Discriminators(tf.keras.layers.Layer):
             tf.zeros([*team, spec.action_size]),
             tf.ones(team, tf.bool),
         )
-        self.optimizer = RestartableAdam(self.trainable_weights, learning_rate)
 
     def call(self, observation: tf.Tensor, decisions: tf.Tensor, active: tf.Tensor) -> tf.Tensor:
         """[B, T, N, ...] pairs -> [N, B T / set_size] logits that each set is the advisor's."""

@@ -8,8 +8,7 @@ from collections.abc import Callable, Sequence
 import gin
 import tensorflow as tf
 
-from tf_teach.agents.q_networks import claims, log_demand
-from tf_teach.agents.q_team import masked
+from tf_teach.agents.masking import claims, log_demand, masked
 from tf_teach.config import checks
 from tf_teach.lala.conflicts import Conflicts
 from tf_teach.lala.decision_graph import NeighbourMeans, decision_graph, spatial_degree

@@ -2,33 +2,34 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gin
 import numpy as np
-import tensorflow as tf
 
-from environments.interface import BatchedEnvironment
-from tf_teach.agents import q_bottleneck  # noqa: F401  Registers it with gin.
-from tf_teach.agents.q_export import export_team
-from tf_teach.agents.q_team import QTeam
-from tf_teach.agents.q_windows import Windows
-from tf_teach.compute import replicas
-from tf_teach.compute.compiled import Compiled
-from tf_teach.config import checks
+from environments.interface import BatchedEnvironment, TeamSpec
+from tf_teach.agents import catalog, figures
+from tf_teach.agents.discrete import DiscreteLearner
+from tf_teach.agents.learner import LearnerBuilder, ReplaySettings, check_builder
+from tf_teach.agents.loop import Budget
+from tf_teach.agents.team import Team
+from tf_teach.agents.teammates import TEAM, Teammate, plain_teammate
+from tf_teach.agents.trainer import Schedule
+from tf_teach.config import bindings, checks
 from tf_teach.errors import ConfigError
 from tf_teach.lala import pictures
-from tf_teach.lala.advising import Advising, Metrics
+from tf_teach.lala.advising import Advising
 from tf_teach.lala.conflicts import ConflictRule, Conflicts
-from tf_teach.lala.evaluation import Evaluator, views_agree
+from tf_teach.lala.evaluation import BATCH_SIZE, figures_of, score, shortcut_is_sound
 from tf_teach.lala.export import export_advisor
-from tf_teach.replay.interface import Table
-from tf_teach.runs.experiment import Collection, Experiment, Turn
+from tf_teach.lala.learner import AdvisedLearner
+from tf_teach.lala.trainer import LalaTrainer
+from tf_teach.policies.animation import save_episodes
+from tf_teach.policies.evaluation import Evaluator, record
+from tf_teach.runs.experiment import Collection, Experiment
 from tf_teach.runs.run import Run
 
-TABLE = "windows"
 TARGET_SUCCESS = 0.9
 _ANIMATED_EPISODES = 3
 _MOST_AGENTS_ALWAYS_SCORED_SEPARATELY = 12  # Each agent's working alone costs N times as much.
@@ -36,7 +37,7 @@ _MOST_AGENTS_ALWAYS_SCORED_SEPARATELY = 12  # Each agent's working alone costs N
 
 @gin.configurable
 class Lala(Experiment):
-    """Trains a `QTeam` on any task with discrete actions, in cycles of playing and updating.
+    """Trains a team on any task with discrete actions, in cycles of playing and updating.
 
     Args:
         environment: The task.
@@ -52,12 +53,18 @@ class Lala(Experiment):
         curve_episodes: Evaluation episodes for each point of the learning curves.
         curve_spacing: The next point comes after this fraction more training episodes.
         final_episodes: Evaluation episodes for the summary.
+        learner: Builds a `DiscreteLearner`; a `QTeam` if None.
+        teammates: One per agent; all novices if None.
+        steps: The budget in steps, in place of `episodes`.
+        replay_steps: The replay's capacity in steps, in place of `replay_windows`.
+        unroll_steps: The most steps that a cycle plays of each episode. Longer ones carry on in
+            the next cycle. None plays whole episodes, however long.
     """
 
     def __init__(
         self,
         environment: BatchedEnvironment | None = None,
-        advising: Callable[[QTeam, Conflicts], Advising] | None = Advising,
+        advising: Callable[[TeamSpec, Conflicts], Advising] | None = Advising,
         conflict_rule: ConflictRule | None = None,
         episodes: int = 10_000,
         episodes_per_cycle: int = 8,
@@ -69,12 +76,16 @@ class Lala(Experiment):
         curve_episodes: int = 100,
         curve_spacing: float = 0.15,
         final_episodes: int = 1000,
+        learner: LearnerBuilder | None = None,
+        teammates: Sequence[Teammate] | None = None,
+        steps: int | None = None,
+        replay_steps: int | None = None,
+        unroll_steps: int | None = 100,
     ) -> None:
         checks.instance(self, BatchedEnvironment, environment=environment)
         assert environment
         checks.count(
             self,
-            episodes=episodes,
             episodes_per_cycle=episodes_per_cycle,
             updates_per_cycle=updates_per_cycle,
             batch_size=batch_size,
@@ -85,148 +96,90 @@ class Lala(Experiment):
         )
         checks.fraction(self, final_rate=final_rate)
         checks.non_negative(self, curve_spacing=curve_spacing)
-        if episodes < episodes_per_cycle:
+        budget, spec = Budget.of(self, episodes, steps), environment.spec
+        self.budget = "episodes" if steps is None else "steps"
+        if steps is None and episodes < episodes_per_cycle:
             raise ConfigError("Lala.episodes must be at least Lala.episodes_per_cycle.")
-        self.environment = environment
-        self.team = QTeam(environment.spec)
-        self.conflicts = Conflicts(conflict_rule, environment.spec.action_size)
-        self.advising = advising(self.team, self.conflicts) if advising else None
-        judges = self.advising and self.advising.discriminators
-        if judges and batch_size * window % judges.set_size:
-            raise ConfigError("Discriminators.set_size must divide Lala.batch_size × Lala.window.")
-        self.layout = Windows.layout(environment.spec, window)
-
-        self._cycles, self._episodes_per_cycle = episodes // episodes_per_cycle, episodes_per_cycle
-        self._updates, self._batch_size, self._window = updates_per_cycle, batch_size, window
-        self._replay_windows, self._final_rate = replay_windows, final_rate
-        self._curve_cycles = _spaced_cycles(self._cycles, curve_spacing)
-        self._curve_evaluator = Evaluator(environment, self.team, curve_episodes)
-        self._final_evaluator = Evaluator(environment, self.team, final_episodes)
-        self._play = Compiled(self._play_windows, environment.compilable)
-        self._replicas = replicas.Replicas()
-        self._set_windows = math.lcm(judges.set_size, window) // window if judges else 1
-        self.block = Compiled(self._update_block, xla=self._replicas.count == 1)
+        if replay_steps is not None:
+            checks.count(self, replay_steps=replay_steps)
+            bindings.superseded(self, "replay_windows", by="replay_steps")
+        if unroll_steps is not None:
+            checks.count(self, unroll_steps=unroll_steps)
+        check_builder(self, learner=(build := learner or catalog.DefaultDiscreteLearner))
+        if (shorthand := catalog.bound_teammates(spec)) and teammates:
+            raise ConfigError("Bind Lala.teammates, or QTeam.start_from and frozen, not both.")
+        teammates = teammates or shorthand or [plain_teammate()] * spec.num_agents
+        self.team = Team(self, environment, build, teammates)
+        checks.instance(self, DiscreteLearner, learner=self.team.learner)
+        conflicts = Conflicts(conflict_rule, spec.action_size)
+        self.advising = advising(spec, conflicts) if advising else None
+        replay = ReplaySettings(
+            updates_per_cycle * batch_size, window, replay_steps, None, replay_windows
+        )
+        self.learner = AdvisedLearner(
+            self.team, self.advising, conflicts, replay, updates_per_cycle
+        )
+        schedule = Schedule(episodes_per_cycle, 0, 0.0, final_rate, None, unroll_steps)
+        budget = budget._replace(episodes=episodes - episodes % episodes_per_cycle)
+        curves = Evaluator(environment, self.team.policy, curve_episodes, BATCH_SIZE)
+        self.trainer = LalaTrainer(self.learner, schedule, budget, curves, curve_spacing)
+        self._final_evaluators = [
+            Evaluator(environment, policy, final_episodes, BATCH_SIZE)
+            for policy in (self.team.policy.decentralized(), self.team.policy)
+        ]
 
     def tables(self) -> dict[str, int]:
-        return {TABLE: self._replay_windows}
+        return self.team.tables() | self.trainer.tables()
 
     def collection(self) -> Collection:
-        return Collection(TABLE, self.team.network.weights, self._take_turn)
+        return self.trainer.collection
 
     def close(self) -> None:
-        self.environment.close()
+        self.team.close()
 
     def run(self, run: Run) -> dict[str, Any]:
         self.train(run)
-        summary = self.summarize(run)
-        export_team(self.team, run.root_dir / "export" / "team")
+        summary, task = self.summarize(run), self.team.task
+        self.team.save(run, self.learner.ever_allowed.numpy())
         if self.advising:
             directory = run.root_dir / "export" / "advisor"
             export_advisor(self.advising.advisor, directory, self.advising.causal)
-        pictures.save_plots(run)
-        if self.environment.drawable:
-            play = Compiled(self.team.play, self.environment.compilable)
-            played = play(self.environment, run.seed_for("animation"), _ANIMATED_EPISODES)
-            pictures.save_episodes(run.root_dir / "episodes.gif", self.environment, played)
+        pictures.save_plots(run, self.trainer.unit)
+        if task.drawable:
+            played = record(task, self.team.policy, run.seed_for("animation"), _ANIMATED_EPISODES)
+            save_episodes(run.root_dir / "episodes.gif", task, played, seconds_per_frame=0.3)
             summary["simulator_episodes"] += _ANIMATED_EPISODES
         return summary
 
     def train(self, run: Run) -> None:
         """Trains from fresh weights or the run's checkpoint. Another call compiles nothing."""
-        parts: list[QTeam | Advising] = [self.team, self.advising] if self.advising else [self.team]
-        for part in parts:
-            part.restart(run.seed_for("weights", type(part).__name__))
-            for name, variables in part.state.items():
-                run.track(name, variables)
-        table, collection = run.table(TABLE, self.layout), self.collection()
-        for cycle in run.steps("training", self._cycles):
-            run.gather(collection, cycle, self._cycles)
-            metrics = self.update(table, run.seed_for("updates", cycle), cycle / self._cycles)
-            run.check_finite({k.removeprefix("loss/"): v for k, v in metrics.items()})
-            if cycle + 1 in self._curve_cycles:
-                self._log(run, (cycle + 1) * self._episodes_per_cycle, metrics)
-
-    def collect(self, seed: np.ndarray) -> Windows:
-        """Plays one cycle's episodes with the team's current weights, and returns replay items."""
-        return self._play(seed).without_empty()
-
-    def update(self, table: Table, seed: np.ndarray, progress: float) -> dict[str, float]:
-        """One cycle's updates, `progress` of the way through training; gives mean metrics."""
-        block = table.sample(self._updates * self._batch_size)
-        rate = np.float32(1 - (1 - self._final_rate) * progress)
-        metrics = self.block(block, seed, rate)
-        return {name: float(value) for name, value in metrics.items()}
+        self.team.pretrain(run)
+        self.learner.restart(run.seed_for("weights"))
+        run.track(TEAM, self.team.learner.policy.variables)
+        self.trainer.train(run)
 
     def summarize(self, run: Run) -> dict[str, Any]:
         """The trained team's figures, on episodes that neither training nor the curves drew."""
-        separately = self.team.spec.num_agents <= _MOST_AGENTS_ALWAYS_SCORED_SEPARATELY
-        checked = 0 if separately else self._episodes_per_cycle
-        if checked:
-            separately = not views_agree(self.team, self.collect(run.seed_for("views")))
-        scores = self._final_evaluator(run.seed_for("final evaluation"), separately)
-        summary: dict[str, Any] = {"mean_steps": scores["steps"], "final_return": scores["return"]}
-        if "success" in scores:
-            steps, success = run.history("curve/success")
-            reached = steps[success >= TARGET_SUCCESS]
+        task, trainer, pretraining = self.team.task, self.trainer, self.team.pretraining_cost
+        large = task.spec.num_agents > _MOST_AGENTS_ALWAYS_SCORED_SEPARATELY
+        together = large and shortcut_is_sound(self.team.policy, trainer.experience.sample(run))
+        scores = score(self._final_evaluators[together], run.seed_for("final evaluation"))
+        found = figures_of(scores, task.spec)
+        summary: dict[str, Any] = {"mean_steps": found["steps"]}
+        summary |= figures.return_figures(found["return"], task.spec.num_agents)
+        summary["lowest_return"] = found["lowest_return"]
+        if "success" in found:
+            reached = run.counts("curve/success")[0][
+                run.history("curve/success")[1] >= TARGET_SUCCESS
+            ]
             first = int(reached[0]) if len(reached) else None
-            summary = {"success_rate": scores["success"], **summary, "episodes_to_target": first}
-        episodes = self._cycles * self._episodes_per_cycle
-        curves = len(run.history("curve/return")[0]) * self._curve_evaluator.episodes
-        simulated = episodes + curves + checked + self._final_evaluator.episodes
-        return summary | {"episodes": episodes, "simulator_episodes": simulated}
-
-    def _take_turn(self, run: Run, turn: Turn) -> float:
-        windows = self.collect(run.seed_for("episodes", turn.number))
-        run.table(TABLE, self.layout).add(windows)
-        return len(windows.active)
-
-    def _log(self, run: Run, episodes: int, metrics: dict[str, float]) -> None:
-        scores = self._curve_evaluator(run.seed_for("curve"))
-        for tag, value in (metrics | {f"curve/{k}": v for k, v in scores.items()}).items():
-            run.log(tag, episodes, value)
-
-    def _play_windows(self, seed: tf.Tensor) -> Windows:
-        played = self.team.play(self.environment, seed, self._episodes_per_cycle, explore=True)
-        return Windows.cut(played, self._window)
-
-    def _update_block(self, block: Windows, seed: tf.Tensor, rate: tf.Tensor) -> Metrics:
-        self.team.optimizer.slow_to(rate)
-        if self.advising:
-            self.advising.slow_to(rate)
-        batches = tf.nest.map_structure(
-            lambda x: tf.reshape(x, [self._updates, self._batch_size, *x.shape[1:]]), block
-        )
-
-        @tf.function(autograph=False)
-        def update(index: tf.Tensor) -> Metrics:
-            windows = tf.nest.map_structure(lambda x: tf.gather(x, index), batches)
-            with self._replicas.strategy.scope():
-                return self._replicas.run(
-                    lambda rows: self._update_once(rows, seed + index), windows, self._set_windows
-                )
-
-        names = update.get_concrete_function(tf.constant(0)).structured_outputs
-        _, totals = tf.while_loop(
-            lambda index, totals: index < self._updates,
-            lambda index, totals: (index + 1, tf.nest.map_structure(tf.add, totals, update(index))),
-            (tf.constant(0), dict.fromkeys(names, 0.0)),
-        )
-        return {name: total / self._updates for name, total in totals.items()}
-
-    def _update_once(self, windows: Windows, seed: tf.Tensor) -> Metrics:
-        values = self.team.values(windows.views)
-        if self.advising:
-            metrics = self.advising.update(windows, values, seed)
-        else:
-            info = self.team.train(windows, seed=seed)
-            metrics = {"loss/agents": info.loss, "loss/td": info.extra}
-        return metrics | {"conflict_rate/agents": self.conflicts.rate(values, windows.active)}
-
-
-def _spaced_cycles(last: int, spacing: float) -> set[int]:
-    """Cycle numbers that grow geometrically, so that early and late learning both show."""
-    cycles, cycle = {last}, 1
-    while cycle < last:
-        cycles.add(cycle)
-        cycle += max(1, math.floor(cycle * spacing))
-    return cycles
+            summary = {"success_rate": found["success"], **summary, "episodes_to_target": first}
+        clock = trainer.clock(run)
+        curves = len(run.history("curve/steps")[0]) * trainer.evaluator.episodes
+        evaluation = clock.evaluation_steps + np.sum(scores.lengths)
+        return summary | {
+            "episodes": int(clock.episodes),
+            "simulator_episodes": int(clock.episodes + pretraining.episodes + curves)
+            + len(scores.lengths),
+            "steps": figures.step_counts(clock.steps, evaluation, pretraining.steps),
+        }

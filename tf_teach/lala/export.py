@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tf_teach.errors import ConfigError
 from tf_teach.lala.dual_gcn import DualGcn
-from tf_teach.policies.saved_model import export, require_shape
+from tf_teach.policies.saved_model import export, load, require_shape
 
 
 def export_advisor(advisor: DualGcn, directory: Path, causal: bool = False) -> Path:
@@ -34,6 +34,7 @@ def export_advisor(advisor: DualGcn, directory: Path, causal: bool = False) -> P
         sizes = tf.unstack(tf.shape(decisions), 4)
         action_mask = require_shape("action_mask", action_mask, sizes)
         active = require_shape("active", active, sizes[:3])
+        causal = require_shape("causal", causal, [])
         return {"advice": advisor(decisions, action_mask, active, causal)}
 
     def unmasked(causal: bool) -> tf.types.experimental.PolymorphicFunction:
@@ -50,12 +51,12 @@ def export_advisor(advisor: DualGcn, directory: Path, causal: bool = False) -> P
 
 
 def exported_weights(directory: str | Path, advisor: DualGcn) -> list[np.ndarray]:
-    """The weights in one version of an exported advisor, checked against a built network's."""
+    """The weights in an exported advisor, checked against a built network's."""
     try:
-        weights = tf.saved_model.load(str(Path(directory).expanduser())).weights
-    except (OSError, AttributeError) as error:
+        weights = load(Path(directory), "causal").weights
+    except ConfigError as error:
         raise ConfigError(
-            f"{directory} is not an exported advisor, such as runs/NAME/export/advisor/1."
+            f"{directory} is not an exported advisor, such as runs/NAME/export/advisor/1: {error}"
         ) from error
     if [x.shape for x in weights] != [x.shape for x in advisor.weights]:
         raise ConfigError(f"The network in {directory} has other sizes than Advising.network.")

@@ -1,15 +1,15 @@
 """The paper's equations 1 to 4, and two further terms, as pure functions.
 
-Decisions and advice are [B, T, N, A] distributions, and `active` is [B, T, N] bool. A verdict is
-a discriminator's logit that a set is the advisor's, [N, sets], and `occupied` is false for the
-sets that are all padding.
+Decisions and advice are [B, T, N, A] distributions, and `active` is [B, T, N] bool. `on_advice`
+and `on_agent` are the discriminators' logits that a set is the advisor's, [N, sets]. `occupied` is
+false for the sets that are all padding.
 """
 
 from __future__ import annotations
 
 import tensorflow as tf
 
-from tf_teach.agents.q_team import active_mean
+from tf_teach.agents.masking import active_mean
 from tf_teach.compute import replicas
 from tf_teach.lala.conflicts import Conflicts
 

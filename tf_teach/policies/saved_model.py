@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,10 @@ def load(path: Path, needs: str) -> Any:
     versions = [child for child in path.glob("[0-9]*") if child.name.isdigit()]
     path = max(versions, key=lambda child: int(child.name), default=path)
     try:
-        model = tf.saved_model.load(str(path))
+        # TensorFlow reads [, * and ? in a path as a pattern, so it is given a plain name.
+        with tempfile.TemporaryDirectory() as scratch:
+            (alias := Path(scratch) / "model").symlink_to(path.absolute())
+            model = tf.saved_model.load(str(alias))
     except (OSError, tf.errors.OpError) as error:
         raise ConfigError(f"{path} is not a SavedModel that can be read.") from error
     if needs not in model.signatures or not hasattr(model, "format_version"):
@@ -47,22 +51,33 @@ def load(path: Path, needs: str) -> Any:
     return model
 
 
-def signature(**shapes: list[int]) -> Callable[[Callable[..., Any]], Any]:
-    """Makes a signature of a function of float32 tensors, each [B, *shape] with one B."""
+def signature(**inputs: list[int] | tf.TensorSpec) -> Callable[[Callable[..., Any]], Any]:
+    """Makes a signature of a function of tensors, each [B, *shape] with one B.
+
+    An input that is given as a shape alone is float32.
+    """
+    each = [x if isinstance(x, tf.TensorSpec) else tf.TensorSpec(x) for x in inputs.values()]
+    specs = [tf.TensorSpec([None, *x.shape], x.dtype, n) for n, x in zip(inputs, each, strict=True)]
 
     def decorate(function: Callable[..., Any]) -> Any:
         def checked(*tensors: tf.Tensor) -> Any:
-            inputs: dict[str, tf.Tensor] = {}
+            given: dict[str, tf.Tensor] = {}
             batch = None
-            for (name, shape), tensor in zip(shapes.items(), tensors, strict=True):
-                inputs[name] = require_shape(name, tensor, [batch, *shape])
-                batch = tf.shape(inputs[name])[0]
-            return function(**inputs)
+            for spec, tensor in zip(specs, tensors, strict=True):
+                given[spec.name] = require_shape(spec.name, tensor, [batch, *spec.shape[1:]])
+                batch = tf.shape(given[spec.name])[0]
+            return function(**given)
 
-        specs = [tf.TensorSpec([None, *shape], name=name) for name, shape in shapes.items()]
         return tf.function(checked, autograph=False).get_concrete_function(*specs)
 
     return decorate
+
+
+def require_finite(name: str, tensor: tf.Tensor) -> tf.Tensor:
+    """Returns `tensor`, unless it holds NaN or infinity; then the call fails, naming the input."""
+    finite = tf.reduce_all(tf.math.is_finite(tensor))
+    with tf.control_dependencies([tf.debugging.Assert(finite, [f"'{name}' is NaN or infinite"])]):
+        return tf.identity(tensor)
 
 
 def require_shape(name: str, tensor: tf.Tensor, shape: list[Any]) -> tf.Tensor:
@@ -73,7 +88,7 @@ def require_shape(name: str, tensor: tf.Tensor, shape: list[Any]) -> tf.Tensor:
     """
     declared = [size if isinstance(size, int) else None for size in shape]
     actual = tf.raw_ops.Shape(input=tensor)
-    wanted = tf.stack([-1 if size is None else size for size in shape])
+    wanted = tf.convert_to_tensor([-1 if size is None else size for size in shape], tf.int32)
     padded = tf.concat([actual, tf.fill([len(shape)], -2)], axis=0)[: len(shape)]
     matches = tf.reduce_all((padded == wanted) | (wanted == -1)) & (tf.size(actual) == len(shape))
     message = [f"'{name}' must have shape (-1 is any size)", wanted, "but has shape", actual]

@@ -6,6 +6,7 @@ import abc
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tf_teach.replay.client import ReverbClient
@@ -32,11 +33,13 @@ class Collection(NamedTuple):
         table: The replay table that they fill.
         variables: All that they need of the learner's, in float32.
         collect: Adds one learner step's worth of experience, and returns a figure to log.
+        figures: If `collect` returns a vector of figures instead, its length.
     """
 
     table: str
     variables: list[tf.Variable]
-    collect: Callable[[Any, Turn], float]
+    collect: Callable[[Any, Turn], Any]
+    figures: int | None = None
 
 
 class RemoteCollectors(abc.ABC):
@@ -51,8 +54,12 @@ class RemoteCollectors(abc.ABC):
     client: ReverbClient
 
     @abc.abstractmethod
-    def wait_for_turn(self, step: int, steps: int) -> float:
-        """Publishes the learner's variables, and returns a collector's next report."""
+    def wait_for_turn(self, step: int, steps: int) -> np.ndarray:
+        """Publishes the learner's variables, and returns a collector's next figures."""
+
+    @abc.abstractmethod
+    def dismiss(self) -> None:
+        """Tells the collectors that the learner needs no more."""
 
     @abc.abstractmethod
     def close(self) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from typing import Any, ClassVar
+from typing import Any
 
 from tf_teach.runs.collection import Collection, Turn
 from tf_teach.runs.run import Run
@@ -21,7 +21,7 @@ class Experiment(abc.ABC):
         budget: The constructor parameter that may grow to extend an existing run.
     """
 
-    budget: ClassVar[str] = "episodes"
+    budget = "episodes"
 
     @abc.abstractmethod
     def tables(self) -> dict[str, int]:

@@ -6,6 +6,7 @@ import array
 import bisect
 import textwrap
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -29,28 +30,30 @@ class Metrics:
         }
         self._open()
 
-    def log(self, tag: str, step: int, value: float) -> None:
-        """Records a point. It replaces any at this step or later."""
+    def log(self, tag: str, step: int, value: float, counts: Sequence[float] = ()) -> None:
+        """Records a point. It replaces any at this step or later.
+
+        `counts` go in further columns, which are NaN at earlier points that had none.
+        """
         series = self._series.setdefault(tag, [array.array("d") for _ in range(3)])
+        point = (step, float(value), time.time(), *counts)
+        series += [array.array("d", [np.nan] * len(series[0])) for _ in point[len(series) :]]
         kept = bisect.bisect_left(series[0], step)
         self._stale |= kept < len(series[0])
-        point = (step, float(value), time.time())
-        for column, x in zip(series, point, strict=True):
+        for column, x in zip(series, [*point, np.nan, np.nan], strict=False):
             del column[kept:]
             column.append(x)
-        self._write(tag, *point)
+        self._write(tag, *point[:3])
         if point[2] > self._flushed + 5:
             self._writer.flush()
             self._flushed = point[2]
 
-    def history(self, tag: str) -> tuple[np.ndarray, np.ndarray]:
-        """A metric's steps and values; both empty if it was never logged."""
-        steps, values, _ = self._series.get(tag, [[], [], []])
-        return np.array(steps, np.int64), np.array(values, np.float64)
+    def columns(self, tag: str) -> list[np.ndarray]:
+        """A metric's steps, values, wall times and counts; all empty if it was never logged."""
+        return [np.array(column) for column in self._series.get(tag, [array.array("d")] * 3)]
 
     def snapshot(self) -> Groups:
-        """Each metric's steps, values and wall times."""
-        return {tag: [np.array(x) for x in series] for tag, series in self._series.items()}
+        return {tag: self.columns(tag) for tag in self._series}
 
     def close(self) -> None:
         self._writer.close()
@@ -74,7 +77,7 @@ class Metrics:
         )
         self._writer.write(config.SerializeToString())
         for tag, series in self._series.items():
-            for point in zip(*series, strict=True):
+            for point in zip(*series[:3], strict=True):
                 self._write(tag, *point)
         self._writer.flush()
 

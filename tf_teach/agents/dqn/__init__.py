@@ -1,0 +1,1 @@
+"""Q-learners that share one network, for discrete actions."""

@@ -1,0 +1,1 @@
+"""Managers that pick sub-goals, and the worker that follows them."""

@@ -1,0 +1,1 @@
+"""MATD3: decentralised actors and centralised critics, for continuous actions."""

@@ -1,0 +1,102 @@
+"""The one exporter of teams: any policy as a SavedModel, and such a SavedModel as a policy."""
+
+from __future__ import annotations
+
+import functools
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from environments.interface import TeamSpec, TimeStep
+from tf_teach.errors import ConfigError
+from tf_teach.policies import saved_model
+from tf_teach.policies.policy import Policy, PolicyStep, observing
+
+
+def export_team(policy: Policy, directory: Path, usual_mask: np.ndarray | bool = True) -> Path:
+    """Saves `serving_default`, and for discrete actions also `masked` and `together`.
+
+    The policy's state is flattened into `state`. A policy with none gets one number, which is
+    set to 1 once the episode has begun.
+
+    Args:
+        policy: Acts in the task's own units.
+        directory: Holds the versions.
+        usual_mask: [N, A] bool, the choices that `serving_default` may make, since it has no mask.
+    """
+    spec, layout = policy.spec, policy.initial_state(1)
+    parts = tf.nest.flatten(layout)
+    sizes = [math.prod(part.shape) for part in parts]
+    shapes = {"observation": [spec.num_agents, spec.observation_size], "state": [sum(sizes) or 1]}
+
+    def serve(actor: Policy, observation: Any, state: Any, action_mask: Any = ()) -> dict:
+        observation = saved_model.require_finite("observation", observation)
+        state = tf.where(tf.math.is_finite(state), state, 0.0)
+        unpacked = [
+            tf.cast(tf.reshape(flat, [-1, *part.shape[1:]]), part.dtype)
+            for flat, part in zip(tf.split(state, sizes, 1) if parts else [], parts, strict=True)
+        ]
+        time_step = observing(observation)._replace(action_mask=action_mask)
+        step = actor.act(time_step, tf.nest.pack_sequence_as(layout, unpacked))
+        packed = [
+            tf.reshape(tf.cast(part, tf.float32), [-1, size])
+            for part, size in zip(tf.nest.flatten(step.state), sizes, strict=True)
+        ]
+        return {
+            "action": step.action + spec.first_choice if spec.discrete else step.action,
+            "state": tf.concat(packed, axis=1) if packed else tf.ones_like(state),
+        }
+
+    alone = functools.partial(serve, policy.decentralized())
+    if not spec.discrete:
+        signatures = {"serving_default": saved_model.signature(**shapes)(alone)}
+    else:
+        choices = [spec.num_agents, spec.action_size]
+        with_mask = saved_model.signature(**shapes, action_mask=tf.TensorSpec(choices, tf.bool))
+        masked = with_mask(alone)
+
+        @saved_model.signature(**shapes)
+        def unmasked(observation: tf.Tensor, state: tf.Tensor) -> dict:
+            mask = tf.broadcast_to(usual_mask, [tf.shape(state)[0], *choices])
+            return masked(observation, state, mask)
+
+        together = with_mask(functools.partial(serve, policy))
+        signatures = {"serving_default": unmasked, "masked": masked, "together": together}
+    module = tf.Module()
+    module.weights = list(policy.variables.values())
+    return saved_model.export(module, signatures, directory)
+
+
+class ExportedTeam(Policy):
+    """Acts through a SavedModel that `export_team` wrote, checked against a task's sizes."""
+
+    def __init__(self, path: Path, spec: TeamSpec) -> None:
+        super().__init__(spec)
+        self._model = saved_model.load(path, "serving_default")
+        masked = "masked" in self._model.signatures
+        self._act = self._model.signatures["masked" if masked else "serving_default"]
+        inputs = self._act.structured_input_signature[1]
+        if "state" not in inputs:
+            raise ConfigError(f"{path} is an advisor, not a team.")
+        self._state_size = inputs["state"].shape[1]
+        sized = inputs["action_mask"] if masked else self._act.structured_outputs["action"]
+        found = (*inputs["observation"].shape[1:], sized.shape[-1], masked)
+        needed = (spec.num_agents, spec.observation_size, spec.action_size, spec.discrete)
+        if found != needed:
+            raise ConfigError(
+                f"{path} is for (agents, observation size, action size, discrete) = {found}, but "
+                f"the environment has {needed}."
+            )
+
+    def initial_state(self, batch_size: int) -> Any:
+        return tf.zeros([batch_size, self._state_size])
+
+    def act(self, time_step: TimeStep, state: Any = (), noise: Any = ()) -> PolicyStep:
+        mask = {"action_mask": time_step.action_mask} if self.spec.discrete else {}
+        outputs = self._act(observation=time_step.observation, state=state, **mask)
+        action = tf.ensure_shape(outputs["action"], [state.shape[0], *outputs["action"].shape[1:]])
+        action -= self.spec.first_choice if self.spec.discrete else 0
+        return PolicyStep(action, tf.ensure_shape(outputs["state"], state.shape))
