@@ -12,14 +12,14 @@ _ADDRESS, _DEADLINE = command_line.replay_flags()
 
 
 def main() -> None:
-    turns = tf_teach.collect(
+    iterations = tf_teach.collect(
         *_GIN_FILES.value,
         gin_params=_GIN_PARAMS.value,
         seed=_SEED.value,
         replay_address=_ADDRESS.value,
         deadline_seconds=_DEADLINE.value,
     )
-    print(f"The learner needs no more. This collector took {turns} turns.")
+    print(f"The learner needs no more. This collector ran {iterations} iterations.")
 
 
 if __name__ == "__main__":

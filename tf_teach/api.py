@@ -49,12 +49,14 @@ def train(
     if replay_address is not None:
         _check_server(replay_address, deadline_seconds)
     with _built(gin_files, gin_params, seed, root_dir, tpu=tpu) as (job, root):
-        from tf_teach.cluster.link import Link
+        from tf_teach.cluster.replay_connection import ReplayConnection
         from tf_teach.runs import training
 
         connect = None
         if replay_address:
-            connect = functools.partial(Link, replay_address, deadline_seconds=deadline_seconds)
+            connect = functools.partial(
+                ReplayConnection, replay_address, deadline_seconds=deadline_seconds
+            )
         return Outcome(root, training.execute(job, root, connect))
 
 
@@ -90,7 +92,7 @@ def collect(
     seed: int | None = None,
     deadline_seconds: float = 300.0,
 ) -> int:
-    """Plays for `train`, with the same arguments, until it needs no more. Returns its turns."""
+    """Plays for a `train` with the same arguments until it ends. Returns the iterations run."""
     _check_server(replay_address, deadline_seconds)
     with _built(gin_files, gin_params, seed, None, "-collector") as (job, _):
         from tf_teach.cluster import hosts

@@ -30,7 +30,7 @@ class Relay(Experiment):
         return {"values": 100}
 
     def collection(self):
-        def collect(run, turn):
+        def collect(run, iteration):
             run.table("values", tf.TensorSpec(())).add(self.value[None])
             return float(self.value)
 

@@ -20,7 +20,7 @@ from tf_teach.config import bindings, checks
 from tf_teach.errors import ConfigError
 from tf_teach.policies.policy import Policy
 from tf_teach.policies.team import state_of
-from tf_teach.runs.collection import Collection, Turn
+from tf_teach.runs.collection import Collection, Iteration
 from tf_teach.runs.run import Run
 
 _DEFAULT_WARM_UP = (Budget(1000), Budget(0, steps=25_000))
@@ -167,8 +167,8 @@ class Trainer(Loop):
                 f"Schedule.{name} = {getattr(self.schedule, name)}. Raise one or lower the other."
             )
 
-    def _add_unroll(self, run: Run, turn: Turn) -> np.ndarray:
-        trajectory, tally = self._play(self._play_seed(run, turn.number))
+    def _add_unroll(self, run: Run, iteration: Iteration) -> np.ndarray:
+        trajectory, tally = self._play(self._play_seed(run, iteration.number))
         self.experience.add(run, trajectory)
         return tally.numpy()
 

@@ -9,10 +9,10 @@ import tempfile
 import threading
 from pathlib import Path
 
-from tf_teach.cluster import link
+from tf_teach.cluster import replay_connection
 from tf_teach.replay.shared_server import SharedServer
 from tf_teach.runs import atomic, checkpoints, folder, lifecycle, training
-from tf_teach.runs.experiment import Turn
+from tf_teach.runs.experiment import Iteration
 from tf_teach.runs.job import Job
 from tf_teach.runs.run import Run
 from tf_teach.terminal import progress, quiet, signals
@@ -23,7 +23,7 @@ def serve(job: Job, root_dir: Path, port: int, listen_everywhere: bool) -> None:
     assert job.experiment
     identity, stop = job.identity, threading.Event()
     with contextlib.closing(job.experiment):
-        tables = link.tables(job.experiment, identity.digest)
+        tables = replay_connection.tables(job.experiment, identity.digest)
     with contextlib.ExitStack() as stack:
         stack.enter_context(training.write_errors(root_dir))
         stack.enter_context(folder.locked(root_dir))
@@ -46,7 +46,7 @@ def serve(job: Job, root_dir: Path, port: int, listen_everywhere: bool) -> None:
 
 
 def collect(job: Job, address: str, deadline_seconds: float) -> int:
-    """Takes turns until the learner needs no more, and returns how many. It keeps no state."""
+    """Collects until the learner needs no more, and returns its iterations. It keeps no state."""
     assert job.experiment and job.replay
     digest = job.identity.digest
     with contextlib.ExitStack() as stack:
@@ -54,16 +54,18 @@ def collect(job: Job, address: str, deadline_seconds: float) -> int:
         stack.enter_context(training.environment_errors())
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tf_teach-collect-")))
         stack.enter_context(quiet.native_logs_to(root / "libraries.log"))
-        shared = link.Link(address, job.experiment, digest, deadline_seconds)
+        shared = replay_connection.ReplayConnection(
+            address, job.experiment, digest, deadline_seconds
+        )
         stack.callback(shared.close)
         shared.client.converts = False  # The learner does.
         # A seed of its own, so that no two collectors play the same episodes.
         seed, tables = secrets.randbits(62), job.experiment.tables()
-        run = stack.enter_context(Run(root, seed, job.replay, tables, link=shared))
+        run = stack.enter_context(Run(root, seed, job.replay, tables, connection=shared))
         progress.say("Collecting whenever the learner asks.")
         for number in itertools.count():
             step, steps = shared.wait_for_work()
             if step == steps:
                 break
-            shared.report(shared.collection.collect(run, Turn(number, step, steps)))
+            shared.report(shared.collection.collect(run, Iteration(number, step, steps)))
     return number

@@ -14,7 +14,7 @@ from tf_teach.hmat.advisor import Advisor
 from tf_teach.hmat.teacher import Teacher
 from tf_teach.hmat.teaching import Advised, Teaching
 from tf_teach.policies.evaluation import Scores
-from tf_teach.runs.collection import Collection, Turn
+from tf_teach.runs.collection import Collection, Iteration
 from tf_teach.runs.run import Run
 
 _RUNNING_MEAN_RATE = 0.1
@@ -213,8 +213,8 @@ class TeacherTraining(Course):
     def _awaits_collectors(self, run: Run) -> bool:
         return run.shares(self.experience.name) and self._collector_clock is None
 
-    def _cycle_for_learner(self, run: Run, turn: Turn) -> list[float]:
-        before = (self._collector_clock or Clock())._replace(all_iterations=turn.step)
+    def _cycle_for_learner(self, run: Run, iteration: Iteration) -> list[float]:
+        before = (self._collector_clock or Clock())._replace(all_iterations=iteration.step)
         self._collector_clock = before
         self._collector_clock = after = self.iterate(run, before)
         played = after.all_episodes - before.all_episodes, after.all_steps - before.all_steps

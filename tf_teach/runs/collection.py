@@ -12,11 +12,11 @@ import tensorflow as tf
 from tf_teach.replay.client import ReverbClient
 
 
-class Turn(NamedTuple):
-    """One turn at collecting. In a single process, `number` is `step`.
+class Iteration(NamedTuple):
+    """One iteration of collecting. In a single process, `number` is `step`.
 
     Attributes:
-        number: How many turns this collector has had.
+        number: How many iterations this collector has finished.
         step: The step that the learner is at.
         steps: How many it has in all.
     """
@@ -38,7 +38,7 @@ class Collection(NamedTuple):
 
     table: str
     variables: list[tf.Variable]
-    collect: Callable[[Any, Turn], Any]
+    collect: Callable[[Any, Iteration], Any]
     figures: int | None = None
 
 
@@ -54,7 +54,7 @@ class RemoteCollectors(abc.ABC):
     client: ReverbClient
 
     @abc.abstractmethod
-    def wait_for_turn(self, step: int, steps: int) -> np.ndarray:
+    def wait_for_report(self, step: int, steps: int) -> np.ndarray:
         """Publishes the learner's variables, and returns a collector's next figures."""
 
     @abc.abstractmethod

@@ -5,10 +5,10 @@ from __future__ import annotations
 import abc
 from typing import Any
 
-from tf_teach.runs.collection import Collection, Turn
+from tf_teach.runs.collection import Collection, Iteration
 from tf_teach.runs.run import Run
 
-__all__ = ["Collection", "Experiment", "Turn"]
+__all__ = ["Collection", "Experiment", "Iteration"]
 
 
 class Experiment(abc.ABC):

@@ -15,7 +15,7 @@ from tf_teach.compute.seeds import derive_seed
 from tf_teach.errors import DivergedError, InterruptedRunError, ReplayError, RunFolderError
 from tf_teach.replay.interface import Replay, Table
 from tf_teach.runs import cache, checkpoints
-from tf_teach.runs.collection import Collection, RemoteCollectors, Turn
+from tf_teach.runs.collection import Collection, Iteration, RemoteCollectors
 from tf_teach.runs.metrics import Metrics
 from tf_teach.terminal import progress
 
@@ -47,9 +47,9 @@ class Run:
         config: str = "",
         checkpoint_seconds: float = 60.0,
         cache_dir: Path | None = None,
-        link: RemoteCollectors | None = None,
+        connection: RemoteCollectors | None = None,
     ) -> None:
-        """With a `link`, its table is on a replay server, and collectors fill it."""
+        """With a `connection`, its table is on a replay server, and collectors fill it."""
         self.root_dir, self.seed, self.stop = root_dir, seed, threading.Event()
         self._replay, self._checkpoint_seconds = replay, checkpoint_seconds
         self._cache_dir = cache_dir or cache.default_directory()
@@ -61,7 +61,7 @@ class Run:
         self._started = self._saved_at - self._state.wall_seconds
         if self._state.replay:
             progress.say(f"Resuming from {self._state.replay.parent}.")
-        self._link, self._gathering = link, False
+        self._connection, self._gathering = connection, False
         replay.open(tables, seed, self._state.replay)
 
     def __enter__(self) -> Run:
@@ -81,22 +81,22 @@ class Run:
 
     def table(self, name: str, layout: Any, from_format_1: Callable | None = None) -> Table:
         """A table that `Experiment.tables` declared. `Table` describes the other arguments."""
-        store = self._link.client if self._link and self.shares(name) else self._replay
+        store = self._connection.client if self._connection and self.shares(name) else self._replay
         return Table(store, name, layout, from_format_1)
 
     def shares(self, table: str) -> bool:
         """Whether the table is on a replay server."""
-        return self._link is not None and self._link.table == table
+        return self._connection is not None and self._connection.table == table
 
     def gather(self, collection: Collection, step: int, steps: int = 2**62) -> Any:
         """Collects once, or waits for a collector to. Call it first thing in a step.
 
         Returns what `collection.collect` does. Leave out `steps` if their number isn't known.
         """
-        if self._link is None or not self.shares(collection.table):
-            return collection.collect(self, Turn(step, step, steps))
+        if self._connection is None or not self.shares(collection.table):
+            return collection.collect(self, Iteration(step, step, steps))
         try:
-            figures = self._link.wait_for_turn(step, steps)
+            figures = self._connection.wait_for_report(step, steps)
         except ReplayError:
             self.checkpoint()
             raise
@@ -142,9 +142,9 @@ class Run:
                 yield self.iterations_done(stage)
                 self._state.stages[stage] = self.iterations_done(stage) + 1
                 bar.update(int(min(share_done(), 1) * _TICKS) - bar.n)
-                if self._link and self._gathering and share_done() >= 1:
+                if self._connection and self._gathering and share_done() >= 1:
                     self._gathering = False
-                    self._link.dismiss()
+                    self._connection.dismiss()
                 self.stop_if_asked()
                 if time.monotonic() - self._saved_at >= self._checkpoint_seconds:
                     self.checkpoint()

@@ -50,17 +50,25 @@ def execute(
             return finished
         stack.callback(identity.fingerprint.save, root_dir, after_training=True)
         stack.enter_context(quiet.native_logs_to(root_dir / "libraries.log"))
-        link = None
+        connection = None
         if connect:
-            link = connect(job.experiment, identity.digest)
-            stack.callback(link.close)
+            connection = connect(job.experiment, identity.digest)
+            stack.callback(connection.close)
         tables, seconds = job.experiment.tables(), job.checkpoint_seconds
         run = stack.enter_context(
-            Run(root_dir, job.seed, job.replay, tables, identity.text, seconds, link=link)
+            Run(
+                root_dir,
+                job.seed,
+                job.replay,
+                tables,
+                identity.text,
+                seconds,
+                connection=connection,
+            )
         )
         stack.enter_context(stopping_on_signals(run.stop))
-        if link:
-            link.client.while_waiting = run.stop_if_asked
+        if connection:
+            connection.client.while_waiting = run.stop_if_asked
         results = job.experiment.run(run)
         run.checkpoint()
         about = {

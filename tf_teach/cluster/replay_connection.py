@@ -1,8 +1,8 @@
 """What passes between a learner and its collectors, by way of a replay server.
 
-The server has three tables: the experience; the learner's variables; and one report for each turn
-that a collector has finished. The learner takes one report for each of its steps, so it makes as
-many updates for each episode as a single process does.
+The server has three tables: the experience; the learner's variables; and one report for each
+iteration that a collector has finished. The learner takes one report for each of its steps, so it
+makes as many updates for each episode as a single process does.
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ def tables(experiment: Experiment, digest: str) -> list[reverb.Table]:
     ]
 
 
-class Link(RemoteCollectors):
+class ReplayConnection(RemoteCollectors):
     """One process's connection to the server.
 
     Attributes:
@@ -63,7 +63,7 @@ class Link(RemoteCollectors):
             self.close()
             raise
 
-    def wait_for_turn(self, step: int, steps: int) -> np.ndarray:
+    def wait_for_report(self, step: int, steps: int) -> np.ndarray:
         """For the learner: publishes its variables, and returns a collector's next report."""
         if step == 0:
             for table in (self.table, self._reports):
@@ -106,7 +106,7 @@ class Link(RemoteCollectors):
             self._pause()
 
     def report(self, figures: float | np.ndarray) -> None:
-        """For a collector, at the end of a turn."""
+        """For a collector, at the end of an iteration."""
         self.client.add(self._reports, np.array(figures, np.float32).reshape(1, -1))
 
     def close(self) -> None:
