@@ -1,4 +1,7 @@
+import pytest
+
 import tf_teach
+from tests.analysis.stored_runs import figures, store
 
 
 def test_the_table_has_a_row_for_each_control_and_a_line_for_the_steps(tmp_path):
@@ -22,3 +25,28 @@ def test_the_table_has_a_row_for_each_control_and_a_line_for_the_steps(tmp_path)
         "",
         "steps    30,000 learning, 500 evaluation",
     ]
+
+
+@pytest.mark.parametrize("better", [True, False])
+def test_it_shows_the_random_policy_and_says_if_the_team_is_no_better(tmp_path, better):
+    summary = {
+        "wall_seconds": 1,
+        "final_return": 0.5,
+        "random_policy": {"final_return": 0.25},
+        "better_than_random": better,
+        "best_at": {"episodes": 64, "steps": 3200},
+    }
+    lines = str(tf_teach.Outcome(tmp_path, summary)).splitlines()
+    assert lines[2:6] == [
+        "               final_return",
+        "this run                0.5",
+        "random_policy          0.25",
+        "",
+    ]
+    assert ("no better than one that acts at random" in lines[6]) != better
+    assert "best     after 64 episodes and 3,200 steps" in lines
+    report = tf_teach.report(store(tmp_path / "a", 0, summary))
+    assert figures(report) == {
+        ("a", "final_return"): (1, 0.5),
+        ("a: random_policy", "final_return"): (1, 0.25),
+    }

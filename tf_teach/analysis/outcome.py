@@ -36,12 +36,16 @@ class Outcome:
     def __str__(self) -> str:
         places = [
             *self._steps(),
+            *self._best(),
             ("results", self.root_dir / "summary.json"),
             *[("picture", path) for path in sorted(self.root_dir.glob("*.[pg][ni][gf]"))],
             *[(path.name, self.export(path.name)) for path in self.root_dir.glob("export/*")],
             ("watch", f"tensorboard --logdir={shlex.quote(str(self.root_dir))}"),
         ]
-        lines = [*self._table(), "", *(f"{label:<8} {place}" for label, place in places)]
+        lines = [*self._table(), ""]
+        if self.summary.get("better_than_random") is False:
+            lines += ["This team is no better than one that acts at random.", ""]
+        lines += [f"{label:<8} {place}" for label, place in places]
         return "\n".join([f"Finished in {self.summary['wall_seconds']:.0f} s.", "", *lines])
 
     def _steps(self) -> list[tuple[str, str]]:
@@ -50,6 +54,12 @@ class Outcome:
         counts = scores_in(steps) if isinstance(steps, dict) else {}
         spent = ", ".join(f"{count:,} {use}" for use, count in counts.items() if count)
         return [("steps", spent)] if spent else []
+
+    def _best(self) -> list[tuple[str, str]]:
+        """A line on where the exported team came from, if the run picked its best."""
+        counts = self.summary.get("best_at") or {}
+        when = " and ".join(f"{x:,} {unit}" for unit, x in counts.items() if x is not None)
+        return [("best", f"after {when}")] if when else []
 
     def _table(self) -> list[str]:
         summary = self.summary

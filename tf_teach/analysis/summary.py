@@ -6,13 +6,15 @@ from collections.abc import Mapping
 from typing import Any
 
 _BOOKKEEPING = ("format_version", "seed", "wall_seconds", "episodes", "simulator_episodes")
-_NOT_CONTROLS = ("steps", "versions")
+_NOT_CONTROLS = ("steps", "versions", "best_at")
 
 
 def scores_in(summary: dict[str, Any]) -> dict[str, float | None]:
-    """The figures at one level of a summary."""
+    """The figures at one level of a summary. True and False are not figures."""
     numbers = {key: x for key, x in summary.items() if isinstance(x, int | float | None)}
-    return {key: x for key, x in numbers.items() if key not in _BOOKKEEPING}
+    return {
+        key: x for key, x in numbers.items() if key not in _BOOKKEEPING and not isinstance(x, bool)
+    }
 
 
 def controls_in(summary: dict[str, Any]) -> dict[str, dict[str, float | None]]:
