@@ -1,4 +1,4 @@
-"""Any PettingZoo parallel environment, behind the batched interface."""
+"""Any PettingZoo parallel environment or Gymnasium environment, behind the batched interface."""
 
 from __future__ import annotations
 
@@ -20,10 +20,10 @@ from environments.interface import BatchedEnvironment, State, TeamSpec, TimeStep
 from environments.python_batch import DTYPES, Arrays, PythonBatch, Settings
 from environments.python_factory import Factory
 from environments.python_pool import PythonPool
-from environments.python_trial import run_trial
+from environments.python_trial import MAX_STEPS, run_trial
 from environments.python_workers import Workers
 
-MAX_STEPS = 100_000
+_MOST_FRAMES = 300
 _MOST_PROCESSES_BY_DEFAULT = 8
 _ISOLATED_BATCH_SIZE = 16
 
@@ -41,22 +41,24 @@ class PettingZoo(BatchedEnvironment):
     def __init__(
         self,
         factory: str | Callable[..., Any] = gin.REQUIRED,
-        max_steps: int = gin.REQUIRED,
+        max_steps: int | None = None,
         arguments: Mapping[str, Any] | None = None,
         processes: int | None = None,
         global_state: bool = True,
     ) -> None:
         """
         Args:
-            factory: Makes the environment: a callable, 'module:name' or 'path/to/file.py:name'.
-            max_steps: Episodes that are still running after this many steps are truncated.
+            factory: Makes the environment: a callable, 'module:name', 'path/to/file.py:name' or a
+                Gymnasium id.
+            max_steps: Episodes that are still running after this many steps are truncated. It is
+                needed only if they don't end by themselves.
             arguments: Keyword arguments for the factory.
             processes: How many step the episodes. By default, one for each core, up to 8, for
                 batches that are slow enough to gain. Copies that share state get one each anyway.
             global_state: Whether centralised critics see the environment's `state()`, if it has
                 one that adds to the agents' observations.
         """
-        if type(max_steps) is not int or not 1 <= max_steps <= MAX_STEPS:
+        if max_steps is not None and not (type(max_steps) is int and 1 <= max_steps <= MAX_STEPS):
             raise ValueError(f"PettingZoo.max_steps must be 1 to {MAX_STEPS}, not {max_steps!r}.")
         if processes is not None and (type(processes) is not int or processes < 1):
             raise ValueError(f"PettingZoo.processes must be 1 or more, not {processes!r}.")
@@ -83,14 +85,14 @@ class PettingZoo(BatchedEnvironment):
             tuple(str(agent.name) for agent in team.agents),
             team.observation_size,
             team.action_size,
-            max_steps,
+            trial.settings.max_steps,
             *((None, None) if team.discrete else team.action_bounds()),
             first_choice=tuple(int(getattr(x.action_space, "start", 0)) for x in team.agents),
             state_size=state_space.size if state_space else 0,
         )
         # What it does in a first episode is part of its identity: its rules may lie in any file.
-        function = self._factory.function
-        self.cache_key = [function, arguments, max_steps, self.spec.state_size, trial.trace]
+        sizes = self.spec.max_steps, self.spec.state_size, trial.typical_steps
+        self.cache_key = [self._factory.function, arguments, *sizes, trial.trace]
 
         workers = Workers(parcels, trial.settings, trial.trace)
         self._cleanup.callback(workers.close)
@@ -101,6 +103,10 @@ class PettingZoo(BatchedEnvironment):
     @property
     def max_batch_size(self) -> int | None:  # type: ignore[override]
         return _ISOLATED_BATCH_SIZE if self._pool.shares else None
+
+    @property
+    def typical_steps(self) -> int:
+        return self._trial.typical_steps
 
     def reset(self, seed: tf.Tensor, batch_size: int) -> tuple[State, TimeStep]:
         def reset(key: np.ndarray) -> Arrays:
@@ -133,7 +139,7 @@ class PettingZoo(BatchedEnvironment):
     def film(self, seed: np.ndarray, actions: np.ndarray) -> list[np.ndarray]:
         """Replays the first episode of `reset(seed, ...)` with [T, N, ...] actions, as RGB frames.
 
-        Returns none if the environment does not render to arrays.
+        Long episodes skip steps evenly. Returns none if the environment does not render to arrays.
         """
         if not self._trial.renders:
             return []
@@ -147,10 +153,13 @@ class PettingZoo(BatchedEnvironment):
             raise
         with contextlib.closing(batch):
             latest, frames = batch.start([0], episode_seeds(seed, 1)), []
-            for action in [*actions, None]:
-                with batch.running():
-                    frames.append(np.array(batch.copies[0].render()))
-                if action is None or latest.ended[0]:
+            stride = len(actions) // _MOST_FRAMES + 1
+            for step, action in enumerate([*actions, None]):
+                last = action is None or latest.ended[0]
+                if last or step % stride == 0:
+                    with batch.running():
+                        frames.append(np.array(batch.copies[0].render()))
+                if last:
                     break
                 latest = batch.step([0], action[None])
         return [frame for frame in frames if frame.ndim == 3]

@@ -104,6 +104,11 @@ class BatchedEnvironment(abc.ABC):
     max_batch_size: int | None = None
     horizon: int = 1
 
+    @property
+    def typical_steps(self) -> int:
+        """An episode's usual length, to size unrolls and evaluations by. Some may be longer."""
+        return self.spec.max_steps
+
     @abc.abstractmethod
     def reset(self, seed: tf.Tensor, batch_size: int) -> tuple[State, TimeStep]:
         """Starts `batch_size` episodes from a stateless seed, [2] int32."""

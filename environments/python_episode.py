@@ -51,7 +51,7 @@ class Episode:
         self.reward, self.ended = [0.0] * count, False
         self.terminated = self.truncated = self._nobody = [False] * count
 
-        observations, infos = _unpack("reset", environment.reset(seed=seed), _RESET)
+        observations, infos = _dicts("reset", environment.reset(seed=seed), _RESET)
         seen = self._observe(observations, infos)
         self._listed = self._list_agents()
         self._unfinished = set(self._listed)
@@ -68,7 +68,7 @@ class Episode:
         """Sends each listed agent `actions[its index][row]`."""
         joint = {name: actions[index][row] for index, name in self._listed.items()}
         result = self._environment.step(joint)
-        observations, rewards, terminations, truncations, infos = _unpack("step", result, _STEP)
+        observations, rewards, terminations, truncations, infos = _dicts("step", result, _STEP)
         self._steps_left -= 1
         self._pay(rewards)
         self._follow_agents(self._observe(observations, infos), terminations, truncations)
@@ -162,15 +162,20 @@ class Episode:
         )
 
 
-def _unpack(method: str, result: Any, names: tuple[str, ...]) -> Sequence[Mapping]:
+def unpack(method: str, result: Any, names: tuple[str, ...]) -> Sequence[Any]:
+    """What `reset` or `step` returned, if that is one value for each name."""
     if not isinstance(result, _SEQUENCES) or len(result) != len(names):
         sized = isinstance(result, _SEQUENCES)
         found = f"{len(result)} values" if sized else f"one {type(result).__name__}"
         raise BadEnvironmentError(
-            f"{method}() must return {'two' if names is _RESET else 'five'} values, "
+            f"{method}() must return {'two' if len(names) == 2 else 'five'} values, "
             f"({', '.join(names)}), but it returned {found}."
         )
-    for index, part in enumerate(result):
+    return result
+
+
+def _dicts(method: str, result: Any, names: tuple[str, ...]) -> Sequence[Mapping]:
+    for index, part in enumerate(unpack(method, result, names)):
         if type(part) is not dict and not isinstance(part, Mapping):
             if names[index] == "infos":
                 return *result[:-1], {}

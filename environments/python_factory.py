@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import dataclasses
+import difflib
 import hashlib
 import importlib.util
 import pkgutil
@@ -17,8 +18,10 @@ from typing import Any
 from unittest import mock
 
 import gin
+import gymnasium
 from absl import flags
 
+from environments.python_gymnasium import GymnasiumAsParallel, registered_factory
 from environments.spaces import BadEnvironmentError, brief
 
 
@@ -38,7 +41,7 @@ class Factory:
 
     @classmethod
     def find(cls, factory: Any, arguments: Mapping[str, Any] | None) -> Factory:
-        """`factory` is a callable, 'module:name' or 'path/to/file.py:name'."""
+        """`factory` is a callable, 'module:name', 'path/to/file.py:name' or a Gymnasium id."""
         function = _resolve(factory) if isinstance(factory, str) else factory
         if not callable(function):
             raise ValueError(
@@ -54,8 +57,14 @@ class Factory:
         return cls(function, dict(arguments or {}), gin.current_scope())
 
     def make(self) -> Any:
-        with own_flags():
-            return self.function(**self.arguments)
+        """A new copy, with PettingZoo's interface."""
+        # The checker warns of a team's list of rewards, and the adapter makes its own checks.
+        unchecked = mock.patch.object(gymnasium.wrappers, "PassiveEnvChecker", lambda env: env)
+        with own_flags(), unchecked:
+            made = self.function(**self.arguments)
+        if isinstance(made, gymnasium.Env) and not callable(getattr(made, "action_space", None)):
+            return GymnasiumAsParallel(made)
+        return made
 
 
 def _load_file(name: str, path: str | Path) -> ModuleType:
@@ -88,17 +97,31 @@ def _resolve(name: str) -> Any:
     with own_flags():
         try:
             if module.endswith(".py"):
-                return pkgutil.resolve_name(f"{_import_path(Path(module))}:{attribute}")
-            return pkgutil.resolve_name(name)
+                module = _import_path(Path(module))
+            holder = module and pkgutil.resolve_name(f"{module}:")  # It may register the id.
+            if attribute in gymnasium.registry and not hasattr(holder, attribute):
+                return registered_factory(gymnasium.registry[attribute])
+            if not attribute.replace(".", "_").isidentifier():
+                raise ValueError("no such Gymnasium id is registered")
+            return pkgutil.resolve_name(f"{module}:{attribute}" if module else name)
         except (ImportError, AttributeError, ValueError) as error:
             frames = traceback.walk_tb(error.__traceback__)
             if any(frame.f_code.co_name == "<module>" for frame, _ in frames):
                 raise  # The module was found, and failed as it ran.
-            hint = ""
-            if name.startswith("environments."):
-                path = f"{module.replace('.', '/')}.py:{attribute}"
-                hint = f" `environments` is tf_teach's own package; give a path, as in '{path}'."
-            raise ValueError(f"{missing}: {error}.{hint}") from error
+            raise ValueError(f"{missing}: {error}.{_hint(name)}") from error
+
+
+def _hint(name: str) -> str:
+    """What may have been meant by a name that was not found."""
+    module, colon, attribute = name.rpartition(":")
+    if name.startswith("environments."):
+        path = f"{module.replace('.', '/')}.py:{attribute}"
+        return f" `environments` is tf_teach's own package; give a path, as in '{path}'."
+    if close := difflib.get_close_matches(attribute, gymnasium.registry, 1, 0.8):
+        return f" Did you mean '{module}{colon}{close[0]}'?"
+    if "-" in name and not module:
+        return f" Name the module that registers it, as in 'my_module:{name}'."
+    return ""
 
 
 def _import_path(path: Path) -> str:

@@ -8,6 +8,7 @@ import hashlib
 import itertools
 import pickle
 import random
+import time
 from collections.abc import Callable
 from typing import Any
 from unittest import mock
@@ -18,10 +19,15 @@ from gymnasium import spaces
 from environments import python_variables
 from environments.python_batch import Arrays, PythonBatch, Settings
 from environments.python_factory import Factory
+from environments.python_gymnasium import GymnasiumAsParallel
 from environments.spaces import BadEnvironmentError, StateSpace, TeamSpaces, unsupported
 
 NEVER_REPEATS = "no episode repeats, so nothing shows that they are independent"
+MAX_STEPS = 100_000
 _MAX_TRIAL_STEPS = 200
+_STEPS_TO_MEASURE = 2_000  # An episode that outlasts these is taken to run to its limit.
+# With no limit, an episode that outlasts those and either of these is taken to be endless.
+_ENDLESS_STEPS, _ENDLESS_SECONDS = 20_000, 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +39,7 @@ class Trial:
         settings: How to play the environment.
         trace: A digest of a new copy's first episode; None if that is not always the same.
         shares: Why copies can't be trusted in one process; None if they can.
+        typical_steps: The length of a random episode.
         renders: Whether it says that it renders to arrays.
         environments: The copies that played. Closing one may close what all of them use, so they
             stay open until the rest are closed.
@@ -42,11 +49,12 @@ class Trial:
     settings: Settings
     trace: str | None
     shares: str | None
+    typical_steps: int
     renders: bool
     environments: contextlib.ExitStack
 
 
-def run_trial(factory: Factory, max_steps: int, global_state: bool) -> Trial:
+def run_trial(factory: Factory, max_steps: int | None, global_state: bool) -> Trial:
     """Raises what a broken environment raises.
 
     An episode is played alone, and then again between the steps of another copy. Any difference
@@ -56,13 +64,21 @@ def run_trial(factory: Factory, max_steps: int, global_state: bool) -> Trial:
     with contextlib.ExitStack() as stack:
 
         def new_player() -> _Player:
-            player = _Player(factory, max_steps, global_state)
+            player = _Player(factory, max_steps or MAX_STEPS, global_state)
             stack.callback(player.batch.close)
             return player
 
         first = new_player()
         alone, _, again = (first.episode(seed) for seed in (0, 1, 0))
         obeys_seed, shares = alone == again, None
+        limit = max_steps
+        if not limit and isinstance(made := first.batch.copies[0], GymnasiumAsParallel):
+            limit = made.time_limit and min(made.time_limit, MAX_STEPS)
+        lengths = first.lengths[:2]
+        if None in lengths:
+            typical_steps = first.length(lengths.index(None), limit)
+        else:
+            typical_steps = sum(filter(None, lengths)) // 2
         try:
             second = new_player()
             same_in_any_copy = second.episode(0, first.disturb) == alone
@@ -80,11 +96,14 @@ def run_trial(factory: Factory, max_steps: int, global_state: bool) -> Trial:
         if metadata.get("shares_state"):
             shares = "its metadata says that they share state"
         repeats = obeys_seed if shares else same_in_any_copy
-        settings = Settings(max_steps, first.state_space(), frozenset(constant), obeys_seed)
+        limit = limit or MAX_STEPS
+        if not repeats and len(set(first.lengths)) > 1:
+            typical_steps = min(limit, _MAX_TRIAL_STEPS)  # A resumed run needs the same number.
+        settings = Settings(limit, first.state_space(), frozenset(constant), obeys_seed)
         renders = "rgb_array" in metadata.get("render_modes", ())
         trace = alone if repeats else None
         environments = stack.pop_all()
-    return Trial(first.batch.team, settings, trace, shares, renders, environments)
+    return Trial(first.batch.team, settings, trace, shares, typical_steps, renders, environments)
 
 
 def first_trace(factory: Factory, max_steps: int) -> str:
@@ -95,7 +114,12 @@ def first_trace(factory: Factory, max_steps: int) -> str:
 
 
 class _Player:
-    """One copy of the environment, playing at random."""
+    """One copy of the environment, playing at random.
+
+    Attributes:
+        batch: Holds the copy.
+        lengths: The steps that each `episode` took to end; None if it was left unfinished.
+    """
 
     def __init__(self, factory: Factory, max_steps: int, global_state: bool) -> None:
         # An unseeded `default_rng()` gets the same entropy in every player, so that two copies of
@@ -103,7 +127,8 @@ class _Player:
         entropy = random.Random(0).getrandbits
         self._fixed_entropy = mock.patch.object(np.random.bit_generator, "randbits", entropy)
         with self._fixed_entropy:
-            self.batch = PythonBatch(factory, Settings(min(max_steps, _MAX_TRIAL_STEPS)))
+            self.batch = PythonBatch(factory, Settings(max_steps))
+        self.lengths: list[int | None] = []
         variables = self.batch.variables.items()
         self._variables = {label: x for label, x in variables if x.snapshot()}
         self._snapshots: list[dict[str, bytes | None]] = []
@@ -114,15 +139,38 @@ class _Player:
         self._latest: Arrays | None = None
 
     def episode(self, seed: int, meanwhile: Callable[[], None] = lambda: None) -> str:
-        """Plays an episode, calling `meanwhile` before each step, and returns its digest."""
-        digest = hashlib.sha256(self._start(seed))
+        """Plays an episode's start, calling `meanwhile` before each step, and returns a digest."""
+        digest, length = hashlib.sha256(self._start(seed)), None
         self.snapshot()
-        while not self._latest.ended[0]:  # type: ignore[union-attr]
+        for steps in range(1, _MAX_TRIAL_STEPS + 1):
             meanwhile()
             digest.update(self._step())
+            if self._latest.ended[0]:  # type: ignore[union-attr]
+                length = steps
+                break
         self.snapshot()
+        self.lengths.append(length)
         self._latest = None
         return digest.hexdigest()
+
+    def length(self, seed: int, limit: int | None) -> int:
+        """Plays a long episode and records nothing. With no `limit`, it must end by itself."""
+        self._generator = np.random.default_rng(seed)
+        deadline = time.monotonic() + _ENDLESS_SECONDS
+        with self._fixed_entropy:
+            latest = self.batch.start([0], [seed])
+            for steps in range(1, _ENDLESS_STEPS + 1):
+                latest = self.batch.step([0], self._random_action(latest))
+                if latest.ended[0]:
+                    return steps
+                if steps >= _STEPS_TO_MEASURE and (limit or time.monotonic() > deadline):
+                    break
+        if limit:
+            return limit
+        raise BadEnvironmentError(
+            f"An episode of random play had not ended after {steps:,} steps. Give max_steps "
+            "(PettingZoo.max_steps in gin), the step at which to cut episodes short."
+        )
 
     def disturb(self) -> None:
         """Moves on by a step, in episodes of its own."""
@@ -164,12 +212,14 @@ class _Player:
         return self._play(self.batch.start, [seed])
 
     def _step(self) -> bytes:
-        team, mask = self.batch.team, self._latest.action_mask  # type: ignore[union-attr]
+        assert self._latest
+        return self._play(self.batch.step, self._random_action(self._latest))
+
+    def _random_action(self, latest: Arrays) -> np.ndarray:
+        team, mask = self.batch.team, latest.action_mask
         if team.discrete:
-            action = np.argmax(self._generator.random(mask.shape) + mask, axis=-1)
-        else:
-            action = self._generator.uniform(*team.action_bounds(), mask.shape)
-        return self._play(self.batch.step, action)
+            return np.argmax(self._generator.random(mask.shape) + mask, axis=-1)
+        return self._generator.uniform(*team.action_bounds(), mask.shape)
 
     def _play(self, method: Callable[..., Arrays], values: Any) -> bytes:
         with self._fixed_entropy:

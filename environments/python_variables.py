@@ -24,6 +24,7 @@ from types import (
 )
 from typing import Any, NamedTuple
 
+import gymnasium
 import numpy as np
 from pettingzoo import ParallelEnv
 
@@ -173,7 +174,7 @@ class _SnapshotPickler(pickle.Pickler):
             return dict, (), None, None, iter(value.items())
         elif isinstance(value, list | tuple):
             return list, (), None, iter(value)
-        elif isinstance(value, ParallelEnv):
+        elif isinstance(value, ParallelEnv | gymnasium.Env):
             pass  # A list of the copies that were made is not state that they share.
         elif isinstance(value, _NAMESPACES) or _is_users_name(type(value).__module__):
             return dict, (), None, None, iter(getattr(value, "__dict__", {}).items())

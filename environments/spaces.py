@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
@@ -239,9 +238,8 @@ def brief(value: Any) -> str:
 def _check_interface(environment: Any) -> None:
     kind = type(environment).__name__
     if not hasattr(environment, "possible_agents") or len(environment.possible_agents) == 0:
-        hint = "a Gymnasium" if isinstance(environment, gymnasium.Env) else "not a PettingZoo"
         raise BadEnvironmentError(
-            f"The factory returned a {kind}, which is {hint} environment. It must be a "
+            f"The factory returned a {kind}. It must return a gymnasium.Env, or a "
             "pettingzoo.ParallelEnv whose constructor lists the agents in possible_agents."
         )
     for name in ("observation_space", "action_space"):

@@ -180,7 +180,8 @@ def test_refuses_before_training_and_names_the_agent_and_space(arguments, messag
         (stepping(lambda seen, _, *x: (seen, {"bob": -np.inf}, *x)), r"bob's reward is -inf"),
         (stepping(lambda seen, _, *x: (seen, {0: 1}, *x)), r"0 was paid.*possible_agents"),
         (stepping(lambda *_: sys.exit(3)), r"exited with 3"),
-        (gymnasium.Env, r"a Gymnasium environment.*ParallelEnv"),
+        (gymnasium.Env, r"must set observation_space and action_space"),
+        (gym.Env, r"must return a gymnasium.Env, or a pettingzoo.ParallelEnv"),
     ],
 )
 def test_an_older_or_near_miss_interface_is_told_what_to_change(factory, message):
