@@ -87,7 +87,10 @@ class PettingZoo(BatchedEnvironment):
             team.action_size,
             trial.settings.max_steps,
             *((None, None) if team.discrete else team.action_bounds()),
-            first_choice=tuple(int(getattr(x.action_space, "start", 0)) for x in team.agents),
+            first_choice=tuple(
+                0 if x.joint else int(getattr(x.action_space, "start", 0)) for x in team.agents
+            ),
+            choice_parts=team.choice_parts(),
             state_size=state_space.size if state_space else 0,
         )
         # What it does in a first episode is part of its identity: its rules may lie in any file.

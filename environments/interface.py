@@ -2,7 +2,7 @@
 
 One shape legend serves the whole project: B batch, T time, N agents, O observation, A action
 (its dimensions if continuous, its choices if discrete), G sub-goal, K teacher-student pairs,
-S global state.
+S global state, P the parts of an action such as `MultiDiscrete`'s.
 """
 
 from __future__ import annotations
@@ -34,6 +34,8 @@ class TeamSpec:
         action_high: [N, A] upper bounds, likewise.
         first_choice: What the task itself calls each agent's choice 0. Only exports use it.
         state_size: S, or 0 if the task has no global state.
+        choice_parts: [N, A, P] int32, if the task's own actions have several discrete parts: the
+            parts that each choice stands for. Exports then use it in place of `first_choice`.
     """
 
     agents: tuple[str, ...]
@@ -44,6 +46,7 @@ class TeamSpec:
     action_high: np.ndarray | None = None
     first_choice: tuple[int, ...] | int = 0
     state_size: int = 0
+    choice_parts: np.ndarray | None = None
 
     @property
     def num_agents(self) -> int:

@@ -5,13 +5,16 @@ from __future__ import annotations
 import inspect
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
+from environments.joint_choices import JointChoices
+
 MAX_OBSERVATION_SIZE = 100_000
+MAX_GRID_SIZE = 4096  # A larger one needs a convolutional network.
 MAX_ACTION_BOUND = 10_000_000
 """A larger bound, such as the largest float, stands in for infinity."""
 
@@ -72,6 +75,18 @@ class TeamSpaces:
         high[self.choices] = np.concatenate([x.action_space.high for x in self.agents], axis=None)
         return low, high
 
+    def choice_parts(self) -> np.ndarray | None:
+        """[N, A, P], as `TeamSpec.choice_parts`; None unless some agent's action has parts."""
+        if not any(agent.joint for agent in self.agents):
+            return None
+        tables = [
+            x.actions(np.arange(x.action_size)).reshape(x.action_size, -1) for x in self.agents
+        ]
+        parts = np.zeros((*self.choices.shape, max(x.shape[1] for x in tables)), np.int32)
+        for padded, table in zip(parts, tables, strict=True):
+            padded[: len(table), : table.shape[1]] = table
+        return parts
+
 
 class AgentSpaces:
     """Observations are laid out as `gymnasium.spaces.flatten` does it.
@@ -80,6 +95,7 @@ class AgentSpaces:
         observation_size: The length of a flat observation.
         action_size: The action's dimensions if continuous; its choices if discrete.
         discrete: Which of the two.
+        joint: What each choice stands for, if the action has several parts.
     """
 
     def __init__(self, name: Any, observation_space: Any, action_space: Any):
@@ -91,14 +107,21 @@ class AgentSpaces:
         if fault := unsupported(observation_space):
             self._refuse("observation", observation_space, fault)
         self.observation_size = spaces.flatdim(observation_space)
-        self.discrete = isinstance(action_space, spaces.Discrete)
+        self.joint = None
+        if isinstance(action_space, spaces.MultiDiscrete | spaces.MultiBinary):
+            try:
+                self.joint = JointChoices(action_space)
+            except ValueError as error:
+                self._refuse("action", action_space, str(error))
+        self.discrete = bool(self.joint) or isinstance(action_space, spaces.Discrete)
         if not self.discrete:
             if not (isinstance(action_space, spaces.Box) and action_space.low.dtype.kind == "f"):
-                self._refuse("action", action_space, "it must be Discrete, or a Box of floats")
+                reason = "it must be Discrete, MultiDiscrete, MultiBinary, or a Box of floats"
+                self._refuse("action", action_space, reason)
             if np.abs([action_space.low, action_space.high]).max() > MAX_ACTION_BOUND:
                 reason = f"it is unbounded. Give its real range, within ±{MAX_ACTION_BOUND:,}"
                 self._refuse("action", action_space, reason)
-        self.action_size = spaces.flatdim(action_space)
+        self.action_size = len(self.joint.table) if self.joint else spaces.flatdim(action_space)
         self._flatten = _flattener(observation_space)
         keys = observation_space.keys() if isinstance(observation_space, spaces.Dict) else ()
         self._inner = "observation" not in keys
@@ -120,24 +143,32 @@ class AgentSpaces:
     def mask(self, observation: Any, info: Any) -> np.ndarray | bool:
         """The allowed choices, from an `action_mask` in the observation or the info."""
         for holder in (observation, info):
-            if isinstance(holder, dict) and holder.get("action_mask") is not None:
-                mask = np.asarray(holder["action_mask"], bool)
-                if mask.shape != (self.action_size,):
+            if isinstance(holder, dict) and (mask := holder.get("action_mask")) is not None:
+                try:
+                    if self.joint:
+                        return self.joint.allowed(mask)
+                    if np.shape(mask) != (self.action_size,):
+                        raise ValueError("it needs one entry for each choice")
+                    return np.asarray(mask, bool)
+                except _MISFITS as error:
                     raise BadEnvironmentError(
-                        f"{self.name}'s action_mask {brief(mask)} misfits {self.action_space}."
-                    )
-                return mask
+                        f"{self.name}'s action_mask {brief(mask)} misfits {self.action_space}: "
+                        f"{brief(error)}."
+                    ) from error
         return True
 
     def actions(self, padded: np.ndarray) -> np.ndarray:
         """This agent's [B, A] or [B] actions, each of the type that its space's `sample` gives."""
         space = self.action_space
+        if self.joint:
+            # An agent that is not acting may be given a choice from the padding.
+            return self.joint.actions(np.minimum(padded, self.action_size - 1))
         if self.discrete:
             return (padded + space.start).astype(space.dtype)
         actions = padded[:, : self.action_size].astype(space.dtype).reshape(-1, *space.shape)
         return np.minimum(np.maximum(actions, space.low), space.high)  # After rounding.
 
-    def _refuse(self, kind: str, space: Any, reason: str) -> None:
+    def _refuse(self, kind: str, space: Any, reason: str) -> NoReturn:
         raise BadEnvironmentError(
             f"{self.name}'s {kind} space {brief(space)} is not supported: {reason}."
         )
@@ -169,8 +200,11 @@ def unsupported(space: spaces.Space) -> str | None:
     for leaf in _leaves(space):
         if not isinstance(leaf, _FIXED_SIZE):
             return f"{type(leaf).__name__} has no size"
-        if _is_image(leaf):
-            return "it holds an image"
+        if _is_image(leaf) and (size := spaces.flatdim(leaf)) > MAX_GRID_SIZE:
+            return (
+                f"it holds an image of {size:,} numbers, and the limit is {MAX_GRID_SIZE:,}. "
+                "Shrink it, or give features in its place"
+            )
     if spaces.flatdim(space) > MAX_OBSERVATION_SIZE:
         return f"over {MAX_OBSERVATION_SIZE} numbers"
     return None

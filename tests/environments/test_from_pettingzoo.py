@@ -65,6 +65,13 @@ def test_nested_integer_and_unequal_observations_are_flattened_and_padded():
     assert seen[0].tolist() == spaces.flatten(nested, observe("ann", 1)).tolist()
 
 
+def test_a_small_grid_is_flattened():
+    grid = np.arange(4096).reshape(32, 32, 4)
+    seen = [spaces.Box(0, 255, grid.shape)] * 2
+    episode = play(adapt(seen=seen, observe=lambda agent, t: grid))
+    assert episode.observation[0, 0].tolist() == list(range(4096))
+
+
 def test_masks_and_smaller_action_spaces_limit_the_choices():
     masked = spaces.Dict(action_mask=spaces.MultiBinary(3), observation=BOX)
 
@@ -125,8 +132,8 @@ def test_the_global_state_is_passed_on_and_follows_a_restart():
         Scripted.state,
         {"not": "a method"},
         lambda self: [self._t, self._t],
-        lambda self: np.full((4, 4, 3), 0.5),
-        lambda self: np.full((4, 4), 9, np.uint8),
+        lambda self: np.full((40, 40, 3), 0.5),
+        lambda self: np.full((65, 64), 9, np.uint8),
         lambda self: np.full(100_001, 0.5),
         lambda self: [0.5] * (1 + self._t),
         lambda self: [1 / len(self.agents)],
@@ -149,9 +156,14 @@ def test_the_cache_key_follows_what_the_environment_does():
     ("arguments", "message"),
     [
         ({"acts": (BOX, spaces.Box(0, np.inf, (1,)))}, r"bob's action space Box.*unbounded"),
-        ({"acts": (spaces.MultiDiscrete([2, 2]), BOX)}, r"ann's action space MultiDiscrete"),
+        ({"acts": (spaces.MultiDiscrete([25, 41]), BOX)}, r"ann's action.*over 1,024 combin"),
+        ({"acts": (spaces.MultiBinary(64), BOX)}, r"ann's action.*64 parts have over 1,024"),
+        ({"acts": (spaces.Tuple([BOX]), BOX)}, r"ann's action space Tuple.*must be Discrete"),
         ({"acts": (BOX, spaces.Discrete(2))}, r"bob's action space Discrete\(2\) can't be mixed"),
-        ({"seen": (BOX, spaces.Box(0, 255, (8, 8, 3), np.uint8))}, r"bob's obs.*Box.*image"),
+        (
+            {"seen": (BOX, spaces.Box(0, 255, (84, 84, 3)))},
+            r"bob's.*21,168 numbers.*limit is 4,096",
+        ),
         ({"seen": (spaces.Text(4), BOX)}, r"ann's observation space Text"),
         ({"acts": (BOX, spaces.Box(0, np.finfo("f").max, (1,)))}, r"bob's action.*unbounded"),
         ({"acts": (spaces.Box(-1e9, 0, (1,)), BOX)}, r"ann's action.*unbounded"),

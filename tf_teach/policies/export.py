@@ -46,7 +46,7 @@ def export_team(policy: Policy, directory: Path, usual_mask: np.ndarray | bool =
             for part, size in zip(tf.nest.flatten(step.state), sizes, strict=True)
         ]
         return {
-            "action": step.action + spec.first_choice if spec.discrete else step.action,
+            "action": _as_served(spec, step.action),
             "state": tf.concat(packed, axis=1) if packed else tf.ones_like(state),
         }
 
@@ -67,6 +67,8 @@ def export_team(policy: Policy, directory: Path, usual_mask: np.ndarray | bool =
         signatures = {"serving_default": unmasked, "masked": masked, "together": together}
     module = tf.Module()
     module.weights = list(policy.variables.values())
+    if spec.choice_parts is not None:
+        module.choice_parts = tf.Variable(spec.choice_parts, trainable=False)
     return saved_model.export(module, signatures, directory)
 
 
@@ -90,6 +92,9 @@ class ExportedTeam(Policy):
                 f"{path} is for (agents, observation size, action size, discrete) = {found}, but "
                 f"the environment has {needed}."
             )
+        parts = () if spec.choice_parts is None else spec.choice_parts
+        if not np.array_equal(getattr(self._model, "choice_parts", ()), parts):
+            raise ConfigError(f"{path} is for actions with other parts than the environment's.")
 
     def initial_state(self, batch_size: int) -> Any:
         return tf.zeros([batch_size, self._state_size])
@@ -98,5 +103,22 @@ class ExportedTeam(Policy):
         mask = {"action_mask": time_step.action_mask} if self.spec.discrete else {}
         outputs = self._act(observation=time_step.observation, state=state, **mask)
         action = tf.ensure_shape(outputs["action"], [state.shape[0], *outputs["action"].shape[1:]])
-        action -= self.spec.first_choice if self.spec.discrete else 0
-        return PolicyStep(action, tf.ensure_shape(outputs["state"], state.shape))
+        state = tf.ensure_shape(outputs["state"], state.shape)
+        return PolicyStep(_from_served(self.spec, action), state)
+
+
+def _as_served(spec: TeamSpec, action: tf.Tensor) -> tf.Tensor:
+    """A policy's actions in the task's own form."""
+    if spec.choice_parts is None:
+        return action + spec.first_choice if spec.discrete else action
+    rows = action + tf.range(spec.num_agents) * spec.action_size
+    return tf.gather(np.concatenate(spec.choice_parts), rows)
+
+
+def _from_served(spec: TeamSpec, action: tf.Tensor) -> tf.Tensor:
+    """The inverse of `_as_served`."""
+    if spec.choice_parts is None:
+        return action - spec.first_choice if spec.discrete else action
+    matches = tf.reduce_all(action[:, :, None] == spec.choice_parts, axis=-1)
+    # The first match, since the padding's zeros may repeat a real choice.
+    return tf.reduce_min(tf.where(matches, tf.range(spec.action_size), spec.action_size), axis=-1)
