@@ -92,7 +92,7 @@ class ExportedTeam(Policy):
                 f"{path} is for (agents, observation size, action size, discrete) = {found}, but "
                 f"the environment has {needed}."
             )
-        parts = () if spec.choice_parts is None else spec.choice_parts
+        parts: Any = () if spec.choice_parts is None else spec.choice_parts
         if not np.array_equal(getattr(self._model, "choice_parts", ()), parts):
             raise ConfigError(f"{path} is for actions with other parts than the environment's.")
 
