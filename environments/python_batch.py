@@ -133,7 +133,6 @@ class PythonBatch:
             except SystemExit as request:
                 raise exit_error(request) from request
             finally:
-                self._generators.take()
                 self._generators.put(callers)
             for batch, old in before.items():
                 if (new := batch._snapshots()) != old:

@@ -22,7 +22,8 @@ import numpy as np
 from environments.spaces import BadEnvironmentError, StateSpace, TeamSpaces, brief
 
 _ALL = "__all__"
-_SEQUENCES = (tuple, list)
+_SEQUENCES, _NUMBERS = (tuple, list), (float, int)
+_MAPPINGS = (dict, Mapping)  # The first is far quicker to check.
 _RESET = ("observations", "infos")
 _STEP = ("observations", "rewards", "terminations", "truncations", "infos")
 
@@ -46,7 +47,8 @@ class Episode:
         self._steps_left = max_steps
         count = len(team.agents)
         self.observation = np.zeros((count, team.observation_size), np.float32)
-        self.action_mask = team.choices.copy()
+        self.action_mask = team.choices  # Shared until an agent is given a mask.
+        self._rows = list(self.observation)
         self.global_state = np.zeros(0, np.float32)
         self.reward, self.ended = [0.0] * count, False
         self.terminated = self.truncated = self._nobody = [False] * count
@@ -124,13 +126,17 @@ class Episode:
 
     def _observe(self, observations: Mapping, infos: Mapping) -> set[int]:
         """Records the observations and masks, and returns who was given one."""
-        seen = set()
-        for index, agent in enumerate(self._team.agents):
+        seen, team = set(), self._team
+        for index, agent in enumerate(team.agents):
             if (observation := observations.get(agent.name)) is not None:
                 seen.add(index)
-                agent.write(observation, self.observation[index])
+                agent.write(observation, self._rows[index])
                 if agent.discrete:
                     mask = agent.mask(observation, infos.get(agent.name))
+                    if self.action_mask is team.choices:
+                        if mask is True:
+                            continue
+                        self.action_mask = team.choices.copy()
                     self.action_mask[index, : agent.action_size] = mask
         return seen
 
@@ -138,7 +144,9 @@ class Episode:
         self.reward = [0.0] * len(self.reward)
         for name, reward in rewards.items():
             if (index := self._team.index.get(name)) is not None:
-                self.reward[index] = reward if isinstance(reward, float) else _number(name, reward)
+                self.reward[index] = (
+                    reward if isinstance(reward, _NUMBERS) else _number(name, reward)
+                )
             elif name != _ALL or len(rewards) == 1:
                 raise self._stranger(repr(name), "was paid a reward")
 
@@ -176,7 +184,7 @@ def unpack(method: str, result: Any, names: tuple[str, ...]) -> Sequence[Any]:
 
 def _dicts(method: str, result: Any, names: tuple[str, ...]) -> Sequence[Mapping]:
     for index, part in enumerate(unpack(method, result, names)):
-        if type(part) is not dict and not isinstance(part, Mapping):
+        if not isinstance(part, _MAPPINGS):
             if names[index] == "infos":
                 return *result[:-1], {}
             raise BadEnvironmentError(

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import _random
 import ctypes
+import functools
 import random
+import struct
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,6 +15,7 @@ import numpy as np
 GENERATOR_TYPES = (random.Random, np.random.RandomState, np.random.Generator)
 _GLOBALS = (random._inst, np.random.mtrand._rand)  # type: ignore[attr-defined]
 _TWISTER_BYTES = 4 * (624 + 1)  # NumPy's `mt19937_state`: 624 words and a position.
+_SPARE = struct.Struct("id")  # NumPy's `has_gauss` and `gauss`.
 
 
 class SharedGenerators:
@@ -32,13 +35,13 @@ class SharedGenerators:
             reseed(generator, seed if generator in _GLOBALS else hash((seed, index)) % 2**32)
 
     def take(self) -> list[Any]:
-        """Their states. This spoils them, so `put` or `seed` must come next."""
+        """Their states."""
         return [stream.take() for stream in self._streams]
 
     def put(self, states: list[Any]) -> None:
-        """Restores what `take` returned. It may only follow a `take`."""
-        for stream, state in zip(self._streams, states, strict=True):
-            stream.put(state)
+        """Restores what `take` returned."""
+        for index, stream in enumerate(self._streams):
+            stream.put(states[index])
 
 
 def reseed(generator: Any, seed: int) -> None:
@@ -81,22 +84,22 @@ class _TwisterStream:
 
     def __init__(self, generator: Any) -> None:
         self._generator, self._bits = generator, generator._bit_generator
-        block = ctypes.c_char * _TWISTER_BYTES
-        self._memory = block.from_address(self._bits.ctypes.state_address)
+        self._words = (ctypes.c_char * _TWISTER_BYTES).from_address(self._bits.ctypes.state_address)
+        self._spare = (ctypes.c_char * _SPARE.size).from_address(id(generator) + _spare_offset())
 
     def take(self) -> Any:
-        """Leaves the generator with no spare."""
-        words, normal = self._memory.raw, self._generator.standard_normal()
-        if self._memory.raw == words:
-            return words, normal
-        self._generator.standard_normal()
-        return words, None
+        return self._words.raw, self._spare.raw
 
     def put(self, state: Any) -> None:
-        words, spare = state
-        if spare is not None:
-            self._generator.set_state(("MT19937", [0] * 624, 0, 1, spare))
-        self._memory.raw = words
+        self._words.raw, self._spare.raw = state
+
+
+@functools.cache
+def _spare_offset() -> int:
+    """Where a `RandomState` object keeps its spare, found by planting a known one."""
+    probe = np.random.RandomState(0)
+    probe.set_state(("MT19937", np.ones(624, np.uint32), 0, 1, np.pi))
+    return ctypes.string_at(id(probe), type(probe).__basicsize__).index(_SPARE.pack(1, np.pi))
 
 
 class _NumpyStream:

@@ -232,9 +232,11 @@ def _flattener(space: Any, start: int = 0) -> _Flattener:
 
     place, shape = slice(start, start + spaces.flatdim(space)), space.shape
     if isinstance(space, spaces.Box | spaces.MultiBinary):
+        flat_shape = shape if len(shape) == 1 else None
 
         def write_numbers(value: Any, row: np.ndarray) -> None:
-            row[place] = _flat(value, shape)
+            usual = type(value) is np.ndarray and value.shape == flat_shape
+            row[place] = value if usual else _flat(value, shape)
 
         return write_numbers
 
