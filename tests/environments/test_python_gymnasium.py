@@ -97,6 +97,14 @@ def test_foraging_builds_with_no_warning(factory):
     assert environment.max_batch_size is None
 
 
+def test_foraging_plays_as_in_a_plain_loop():
+    episodes = playing.play(PettingZoo(FORAGING, 50, processes=1), 2, choice=3)
+    for seen, seed in zip(episodes.observation, episode_seeds(playing.KEY, 2), strict=True):
+        plain = gymnasium.make(FORAGING, disable_env_checker=True)
+        expected = [plain.reset(seed=seed)[0], *(plain.step((3, 3))[0] for _ in range(50))]
+        np.testing.assert_array_equal(seen, expected)
+
+
 @pytest.mark.parametrize(
     ("name", "message"),
     [
