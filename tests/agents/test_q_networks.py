@@ -11,8 +11,10 @@ from environments.trajectory import Trajectory
 from tests.lala.probes import Loners, build, train
 from tf_teach.agents.dqn import policy as q_policy
 from tf_teach.agents.dqn.bottleneck import BottleneckQNetwork, bottleneck_loss, teammate_shares
+from tf_teach.agents.dqn.equivariant import EquivariantQNetwork
+from tf_teach.agents.dqn.flat import FlatQNetwork
 from tf_teach.agents.dqn.learner import QTeam
-from tf_teach.agents.dqn.networks import EquivariantQNetwork, FlatQNetwork, View
+from tf_teach.agents.dqn.networks import View
 from tf_teach.agents.masking import masked
 from tf_teach.policies.export import export_team
 

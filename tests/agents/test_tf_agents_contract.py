@@ -11,8 +11,8 @@ from tf_agents.trajectories import StepType, TimeStep
 
 from environments.interface import TeamSpec
 from tests.probe_tasks import SEED, Constant, Hidden
+from tf_teach.agents.dqn.flat import FlatQNetwork
 from tf_teach.agents.dqn.learner import QTeam
-from tf_teach.agents.dqn.networks import FlatQNetwork
 from tf_teach.agents.td3.builder import Td3
 
 COPIES = 16

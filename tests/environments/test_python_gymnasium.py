@@ -14,6 +14,7 @@ from environments.spaces import BadEnvironmentError
 from tests.environments import playing
 from tests.scripted_task import BOX, Scripted
 from tf_teach.runs import cache
+from tf_teach.runs.dependencies.walk import Walk
 
 FORAGING = "lbforaging:Foraging-8x8-2p-2f-coop-v3"
 
@@ -176,3 +177,13 @@ def test_a_time_limit_that_a_wrapper_may_overrule_is_not_trusted():
 
     environment = PettingZoo(lambda: Overruled(gymnasium.wrappers.TimeLimit(Pair(), 2)))
     assert (environment.spec.max_steps, environment.typical_steps) == (MAX_STEPS, 3)
+
+
+def test_a_run_depends_on_the_code_behind_an_id(monkeypatch):
+    def digests(creator):
+        monkeypatch.setitem(
+            gymnasium.registry, "Own-v0", gymnasium.envs.registration.EnvSpec("Own-v0", creator)
+        )
+        return Walk({"factory": "Own-v0"}).digests()
+
+    assert digests(Pair) == digests(Pair) != digests(SharedClock)

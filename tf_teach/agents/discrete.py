@@ -3,34 +3,77 @@
 from __future__ import annotations
 
 import abc
+import dataclasses
 from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
 
 from environments.trajectory import Trajectory
-from tf_teach.agents.learner import Learner, Losses
+from tf_teach.agents.learner import Learner, Losses, ReplaySettings
+from tf_teach.agents.windows import draw
 from tf_teach.compute import replicas
 from tf_teach.compute.compiled import Compiled
+from tf_teach.policies.policy import Policy
 
 Metrics = dict[str, tf.Tensor]
 Objective = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 """(the learner's own loss, its [B, T, N, A] masked values) -> the loss to minimise."""
 
+_SAMPLED_UNROLLS = 128
+
+
+@dataclasses.dataclass(frozen=True)
+class Sampling:
+    """What a discrete learner's updates are made from.
+
+    Attributes:
+        updates: Updates in a block.
+        batch_size: Windows in an update.
+        window: Consecutive steps in a window.
+        replay_steps: The replay's capacity.
+        replay_windows: If set, replay holds this many windows, in place of unrolls.
+    """
+
+    updates: int = 8
+    batch_size: int = 8
+    window: int = 3
+    replay_steps: int = 100_000
+    replay_windows: int | None = None
+
+    def updated(self, **settings: int | None) -> Sampling:
+        """With those settings that are not None."""
+        return dataclasses.replace(self, **{name: x for name, x in settings.items() if x})
+
 
 class DiscreteLearner(Learner):
-    """Splits what it is given into batches of whole items, and takes a `step` on each.
+    """Cuts what it is given into batches of windows, and takes a `step` on each.
 
     Its policy must have `action_values`.
 
     Attributes:
+        sampling: Sets `replay`, `updates` and `batch_size`.
         block: The compiled loop of steps.
-        batch_unit: Each replica's share of a batch is a multiple of this many items.
+        batch_unit: Each replica's share of a batch is a multiple of this many windows.
+        ever_allowed: [N, A] bool, the actions that some step has allowed each agent. Put it among
+            the `variables`.
     """
 
     batch_unit = 1
 
-    def __init__(self) -> None:
+    def __init__(self, policy: Policy, sampling: Sampling) -> None:
+        self.policy, self.sampling = policy, sampling
+        self.updates, self.batch_size = sampling.updates, sampling.batch_size
+        steps = None if sampling.replay_windows else sampling.replay_steps
+        self.replay = ReplaySettings(_SAMPLED_UNROLLS, None, steps, None, sampling.replay_windows)
+        # Replay has a policy's state only for an item's start, so its windows must be items.
+        if sampling.replay_windows or tf.nest.flatten(policy.initial_state(1)):
+            self.replay = dataclasses.replace(
+                self.replay, sample_size=self.updates * self.batch_size, window=sampling.window
+            )
+        self.ever_allowed = tf.Variable(
+            np.zeros((policy.spec.num_agents, policy.spec.action_size), bool), trainable=False
+        )
         self._replicas = replicas.Replicas()
         self.block = Compiled(self._update_block, xla=self._replicas.count == 1)
 
@@ -44,7 +87,24 @@ class DiscreteLearner(Learner):
     def scale_rate(self, fraction: tf.Tensor) -> None:
         """Sets its learning rates to a fraction of their first values."""
 
+    def sampling_with(self, **settings: int | None) -> Sampling:
+        """Its `sampling`, with those of a method's settings that are not None."""
+        return self.sampling.updated(**settings)
+
+    def observe(self, sample: Trajectory) -> None:
+        """Updates running statistics from a fair sample of replay, before a block of steps."""
+
+    @property
+    def usual_mask(self) -> np.ndarray:
+        return self.ever_allowed.numpy()
+
     def update(self, trajectory: Trajectory, seed: np.ndarray, rate: float = 1.0) -> Losses:
+        allowed = trajectory.action_mask[:, :-1] & trajectory.active[..., None]
+        self.ever_allowed.assign(self.usual_mask | allowed.any(axis=(0, 1)))
+        self.observe(trajectory)
+        if not self.replay.window:
+            count = self.updates * self.batch_size
+            trajectory = draw(trajectory, self.sampling.window, count, seed)
         metrics = self.block(trajectory, seed, np.float32(rate))
         return {name: float(value) for name, value in metrics.items()}
 

@@ -9,10 +9,11 @@ import numpy as np
 import tensorflow as tf
 
 from environments.interface import select
-from environments.trajectory import PER_OBSERVATION, Trajectory
+from environments.trajectory import Trajectory
 from tf_teach.agents import format_1
 from tf_teach.agents.collector import Collector
 from tf_teach.agents.learner import ReplaySettings
+from tf_teach.agents.windows import cut
 from tf_teach.policies.policy import Policy
 from tf_teach.replay.interface import Table
 from tf_teach.runs.run import Run
@@ -75,20 +76,6 @@ class Experience:
 
     def sample(self, run: Run) -> Trajectory:
         return self.table(run).sample(self._settings.sample_size)
-
-
-def cut(trajectory: Trajectory, slots: int) -> Trajectory:
-    """Cuts NumPy unrolls into windows that share no slot. The last of each is padded."""
-    starts = np.arange(0, trajectory.played.shape[1], slots)[:, None]
-
-    def windows(x: np.ndarray, length: int) -> np.ndarray:
-        padded = np.concatenate([x, np.zeros_like(x, shape=(len(x), slots, *x.shape[2:]))], axis=1)
-        return padded[:, starts + np.arange(length)].reshape(-1, length, *x.shape[2:])
-
-    return Trajectory._make(
-        tf.nest.map_structure(lambda x, n=slots + (name in PER_OBSERVATION): windows(x, n), field)
-        for name, field in trajectory._asdict().items()
-    )
 
 
 def credit_idle_agents(trajectory: Trajectory) -> Trajectory:

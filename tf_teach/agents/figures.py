@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tf_teach.compute.seeds import derive_seed
+from tf_teach.policies.evaluation import Scores
 from tf_teach.runs.run import Run
 
 
@@ -18,6 +19,17 @@ def starts_seed(run: Run, report_seed: int | str | None) -> np.ndarray:
 def return_figures(mean_return: float, agents: int) -> dict[str, float]:
     """A summary's names for a return that is averaged over the agents."""
     return {"final_return": mean_return, "team_return": agents * mean_return}
+
+
+def returns_of(scores: Scores) -> dict[str, float]:
+    return return_figures(scores.mean_return, scores.returns.shape[1])
+
+
+def is_better(scores: Scores, other: Scores) -> bool:
+    """Whether the mean return is higher, by more than twice the difference's standard error."""
+    each = [x.returns.mean(axis=1, dtype=float) for x in (scores, other)]
+    error = np.sqrt(sum(x.var() / max(len(x) - 1, 1) for x in each))
+    return bool(scores.mean_return - other.mean_return > 2 * error)
 
 
 def step_counts(learning: float, evaluation: float, pretraining: float) -> dict[str, int | None]:

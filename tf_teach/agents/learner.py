@@ -46,6 +46,8 @@ class Learner(abc.ABC):
         batch_size: The size of each one's batch.
         separate_weights: Whether every agent, even a frozen one, has weights of its own in
             `policy`. If not, the learners start alike and frozen agents keep their own policy.
+        exploration_share: The share of a budget over which the share of its actions that are
+            random falls from all of them to its `collect_policy`'s own.
     """
 
     policy: Policy
@@ -53,6 +55,7 @@ class Learner(abc.ABC):
     replay = ReplaySettings()
     updates, batch_size = 50, 128
     separate_weights = False
+    exploration_share = 0.0
 
     @property
     @abc.abstractmethod
@@ -69,6 +72,11 @@ class Learner(abc.ABC):
 
         It should imitate actions as `trajectory.imitate` says. `rate` scales its learning rates.
         """
+
+    @property
+    def usual_mask(self) -> np.ndarray | bool:
+        """[N, A] bool: the discrete actions that an export may choose when it is given no mask."""
+        return True
 
     def adopt(self, agent: int, weights: Weights) -> None:
         """Starts an agent from the `policy` weights of an earlier learner of this kind."""

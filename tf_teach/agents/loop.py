@@ -8,14 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from environments.interface import BatchedEnvironment
 from tf_teach.agents.collector import Collector, Tally
 from tf_teach.agents.learner import Losses
 from tf_teach.config import bindings, checks
 from tf_teach.policies.evaluation import Scores
 from tf_teach.runs.run import Run
 
-_MOST_POINTS = 20
-"""Of a learning curve, where episodes are long. Each point plays many whole episodes."""
+MOST_POINTS = 20
+"""Of a learning curve, where episodes are long or slow. Each point plays many whole episodes."""
+CURVE_SHARE = 0.15
+"""Of the steps that it learns from, the most that a rationed learning curve plays."""
 
 
 class Budget(NamedTuple):
@@ -33,6 +36,10 @@ class Budget(NamedTuple):
             bindings.superseded(owner, unit, by="steps")
         return cls(episodes, steps)
 
+    def in_steps(self, environment: BatchedEnvironment) -> float:
+        """Exact for a budget in steps, and otherwise an estimate."""
+        return self.steps or self.episodes * environment.typical_steps * environment.horizon
+
 
 class Clock(NamedTuple):
     """How far a loop has come. Counts that a format 1 checkpoint lacks are NaN.
@@ -47,6 +54,7 @@ class Clock(NamedTuple):
         all_episodes: That training has played.
         all_steps: That training has played.
         evaluation_steps: That the learning curves have played.
+        evaluation_episodes: Likewise.
     """
 
     session: int = 0
@@ -58,6 +66,7 @@ class Clock(NamedTuple):
     all_episodes: float = 0
     all_steps: float = 0
     evaluation_steps: float = 0
+    evaluation_episodes: float = 0
 
     def after(self, tally: Tally) -> Clock:
         return self._replace(
@@ -82,7 +91,11 @@ class Loop(abc.ABC):
         budget: Of one session.
         sessions: How many there are.
         episodes_per_iteration: What an iteration plays, if episodes are played whole.
+        rationed_points: If set, the curve has at most this many points after its first, evenly
+            spread, and skips those that would take it past `CURVE_SHARE`.
     """
+
+    rationed_points: int | None = None
 
     def __init__(
         self,
@@ -147,7 +160,7 @@ class Loop(abc.ABC):
         each = self.episodes_per_iteration
         session, last = divmod(done - 1, int(self.budget.episodes) // each)
         return Clock(
-            session, last + 1, (last + 1) * each, np.nan, 0, done, done * each, *[np.nan] * 2
+            session, last + 1, (last + 1) * each, np.nan, 0, done, done * each, *[np.nan] * 3
         )
 
     def progress(self, clock: Clock, budget: Budget | None = None) -> float:
@@ -181,13 +194,19 @@ class Loop(abc.ABC):
     def _evaluate_if_due(self, run: Run, clock: Clock) -> Clock:
         spent, progress = self._spent(clock, self.budget), self.progress(clock)
         due = self.evaluation_due(clock)
-        if self.collector.continues and spent:
-            due &= progress * (1 - clock.evaluated_at / spent) >= 1 / _MOST_POINTS
+        if self.rationed_points:
+            due = not spent or clock.evaluation_steps <= CURVE_SHARE * clock.all_steps
+        if spent and (self.rationed_points or self.collector.continues):
+            share_since = progress * (1 - clock.evaluated_at / spent)
+            due &= share_since >= 1 / (self.rationed_points or MOST_POINTS)
         scores = self.evaluate(run, clock) if due or progress >= 1 else None
         if scores is None:
             return clock
-        steps = int(scores.lengths.sum()) * self.collector.environment.horizon
-        return clock._replace(evaluated_at=spent, evaluation_steps=clock.evaluation_steps + steps)
+        return clock._replace(
+            evaluated_at=spent,
+            evaluation_steps=clock.evaluation_steps + scores.steps,
+            evaluation_episodes=clock.evaluation_episodes + len(scores.lengths),
+        )
 
 
 def log_losses(run: Run, prefix: str, position: int, losses: Losses) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from environments.interface import BatchedEnvironment
+from tf_teach.agents.adoption import basic_names
 from tf_teach.agents.collector import Tally
 from tf_teach.agents.hierarchy.environment import HierarchicalEnvironment
 from tf_teach.agents.hierarchy.policy import TaskPolicy
@@ -167,8 +168,9 @@ class Team:
         if source.name not in self._stored:
             self._stored[source.name] = self.new_learner().policy
         policy = self._stored[source.name]
+        names = basic_names(policy.variables)
         with self._naming_a_misfit(agent):
-            policy.adopt(agent, checkpoints.by_name(source.weights, list(policy.variables)))
+            policy.adopt(agent, checkpoints.by_name(source.weights, names))
         return policy
 
     def _adopt_priors(self) -> None:

@@ -13,7 +13,7 @@ from environments.interface import BatchedEnvironment
 from environments.trajectory import Trajectory
 from tf_teach.agents.collector import Collector, Tally
 from tf_teach.agents.experience import Experience, for_replay
-from tf_teach.agents.learner import Learner
+from tf_teach.agents.learner import Learner, Losses
 from tf_teach.agents.loop import Budget, Clock, Loop, log_losses
 from tf_teach.compute.compiled import Compiled
 from tf_teach.config import bindings, checks
@@ -23,7 +23,9 @@ from tf_teach.policies.team import state_of
 from tf_teach.runs.collection import Collection, Iteration
 from tf_teach.runs.run import Run
 
-_DEFAULT_WARM_UP = (Budget(1000), Budget(0, steps=25_000))
+_COPIES = 16
+_WARM_UP, _WARM_UP_SHARE = Budget(0, steps=10_000), 0.1
+_BLOCKS, _DECISIONS_PER_BLOCK = 1000, (100, 500)
 
 
 @gin.configurable
@@ -33,8 +35,10 @@ class Schedule:
 
     Attributes:
         round_episodes: Copies of the task that are played at once, before each block of updates.
+            By default 16 are, and blocks keep pace with the steps: 1,000 of them in the budget,
+            but no more than one for 100 decisions, and no fewer than one for 500.
         random_episodes: The warm-up, in which actions are uniformly random and nothing is updated.
-            By default it is 1,000 episodes, 25,000 steps or half the budget, whichever is least.
+            By default it is 10,000 steps, or a tenth of the budget if that is less.
         random_share: The share of actions that stay random after that.
         final_rate: Learning rates and noise fall linearly to this fraction.
         random_steps: The warm-up in steps, in place of `random_episodes`.
@@ -42,7 +46,7 @@ class Schedule:
             episodes carry on in the next unroll. None plays whole episodes, however long.
     """
 
-    round_episodes: int = 32
+    round_episodes: int | None = None
     random_episodes: int | None = None
     random_share: float = 0.0
     final_rate: float = 0.1
@@ -50,13 +54,15 @@ class Schedule:
     unroll_steps: int | None = 100
 
     def __post_init__(self) -> None:
-        checks.fields(self, checks.count, "round_episodes")
         checks.fields(self, checks.fraction, "random_share", "final_rate")
-        for name in ("random_episodes", "random_steps", "unroll_steps"):
-            if getattr(self, name) is not None:
-                checks.fields(self, checks.count if name == "unroll_steps" else checks.whole, name)
+        checks.fields(self, checks.optional(checks.count), "round_episodes", "unroll_steps")
+        checks.fields(self, checks.optional(checks.whole), "random_episodes", "random_steps")
         if self.random_steps is not None:
             bindings.superseded(self, "random_episodes", by="random_steps")
+
+    @property
+    def copies(self) -> int:
+        return self.round_episodes or _COPIES
 
     @property
     def warm_up(self) -> Budget | None:
@@ -67,7 +73,7 @@ class Schedule:
 
 
 class Trainer(Loop):
-    """Each iteration plays one unroll and makes one block of updates.
+    """Each iteration plays one unroll, and makes the blocks of updates that are then due.
 
     Attributes:
         environment: Where it plays.
@@ -93,7 +99,7 @@ class Trainer(Loop):
         self.environment, self.learner, self.schedule = environment, learner, schedule
         self._policy = policy = collect_policy or learner.collect_policy
         unroll_steps = None if self.whole_episodes else schedule.unroll_steps
-        collector = Collector(environment, policy, schedule.round_episodes, unroll_steps)
+        collector = Collector(environment, policy, schedule.copies, unroll_steps)
         super().__init__(name, collector, budget)
         self.experience = Experience(table or name, learner.policy, learner.replay, collector)
         self._cost = tf.Variable(np.zeros(2), trainable=False)  # Cached with the weights.
@@ -136,8 +142,7 @@ class Trainer(Loop):
         return episodes if steps else self.budget.episodes, steps or np.nan
 
     def collect(self, run: Run, clock: Clock) -> Tally:
-        share = 1.0 if self._warming_up(clock) else self.schedule.random_share
-        self._exploration.assign([self._rate(clock), share])
+        self._exploration.assign([self._rate(clock), self._random_share(clock)])
         tally = Tally(*run.gather(self.collection, clock.iteration))
         if tally.episodes:
             mean = tally.total_return / tally.episodes
@@ -145,10 +150,31 @@ class Trainer(Loop):
         return tally
 
     def update(self, run: Run, before: Clock, after: Clock) -> None:
-        if not self._warming_up(after):
-            seed = run.seed_for(self.stage, "learn", before.iteration)
+        losses: Losses = {}
+        for block in range(self._blocks_due(before, after)):
+            seed = self._update_seed(run, before.iteration) + block
             losses = self.learner.update(self.experience.sample(run), seed, self._rate(before))
-            log_losses(run, self.stage, self.position(before), losses)
+        self._record_losses(run, before, losses)
+
+    def _blocks_due(self, before: Clock, after: Clock) -> int:
+        if self._warming_up(after):
+            return 0
+        if self.schedule.round_episodes:
+            return 1
+        horizon = self.environment.horizon
+        decisions = self.budget.in_steps(self.environment) / horizon
+        steps = horizon * np.clip(decisions / _BLOCKS, *_DECISIONS_PER_BLOCK)
+        # However small the budget, it ends with a block.
+        return max(int(after.steps // steps - before.steps // steps), self.progress(after) >= 1)
+
+    def _record_losses(self, run: Run, clock: Clock, losses: Losses) -> None:
+        log_losses(run, self.stage, self.position(clock), losses)
+
+    def _random_share(self, clock: Clock) -> float:
+        if self._warming_up(clock):
+            return 1.0
+        falling = self.learner.exploration_share
+        return max(1 - self.progress(clock) / falling if falling else 0, self.schedule.random_share)
 
     def _rate(self, clock: Clock) -> float:
         return 1 - (1 - self.schedule.final_rate) * self.progress(clock)
@@ -156,8 +182,7 @@ class Trainer(Loop):
     def _warming_up(self, clock: Clock) -> bool:
         if warm_up := self.schedule.warm_up:
             return self.progress(clock, warm_up) < 1
-        shares = [2 * self.progress(clock), *(self.progress(clock, x) for x in _DEFAULT_WARM_UP)]
-        return max(shares) < 1
+        return self.progress(clock) < _WARM_UP_SHARE and self.progress(clock, _WARM_UP) < 1
 
     def _check_warm_up(self, end: Clock) -> None:
         if self._warming_up(end):
@@ -174,6 +199,9 @@ class Trainer(Loop):
 
     def _play_seed(self, run: Run, number: int) -> np.ndarray:
         return run.seed_for(self.stage, "play", number)
+
+    def _update_seed(self, run: Run, iteration: int) -> np.ndarray:
+        return run.seed_for(self.stage, "learn", iteration)
 
     def _split(self, seed: tf.Tensor) -> list[tf.Tensor]:
         """The seeds of the starts and of the noise. `GaussianPolicy` offsets its own."""

@@ -46,6 +46,13 @@ widths = _check(
 )
 
 
+def optional(check: Callable[..., None]) -> Callable[..., None]:
+    """One of the checks above, but it lets None pass."""
+    return lambda owner, /, **values: check(
+        owner, **{name: value for name, value in values.items() if value is not None}
+    )
+
+
 def fields(owner: object, check: Callable[..., None], *names: str) -> None:
     """Applies one of the checks above to attributes of `owner`."""
     check(owner, **{name: getattr(owner, name) for name in names})

@@ -15,19 +15,38 @@ from pathlib import Path
 from tf_teach.config import files as config_files
 
 ADDED: dict[str, dict[str, object]] = {
+    "Discriminators": {"normalize_observations": False},
+    "FlatQNetwork": {"comparisons": False, "memory": 0, "normalize_observations": False},
+    "Hmat": {"keep_best": False},
     "Lala": {
+        "keep_best": False,
         "learner": None,
         "replay_steps": None,
         "steps": None,
         "teammates": None,
         "unroll_steps": None,
     },
-    "Matd3Training": {"report_seed": "reporting", "steps": None},
+    "Matd3Training": {"keep_best": False, "report_seed": "reporting", "steps": None},
     "PettingZoo": {"global_state": False},
     "Pretraining": {"steps": None},
+    "QTeam": {
+        "double": False,
+        "exploration_share": 0.0,
+        "mixing": None,
+        "signalling": 0.0,
+        "trace_decay": 0.0,
+        "weight_decay": 0.0,
+        **dict.fromkeys(["batch_size", "replay_steps", "updates", "window"]),
+    },
     "Schedule": {"random_steps": None, "unroll_steps": None},
     "Session": {"report_seed": "reporting", "steps": None, "unroll_steps": None},
-    "Td3": {"replay_steps": None},
+    "Td3": {
+        "comparisons": False,
+        "memory": 0,
+        "normalize_observations": False,
+        "replay_steps": None,
+        "return_steps": 1,
+    },
 }
 """Parameters added since format 1, each with the value that behaves as runs without it did."""
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tf_teach.agents import figures
 from tf_teach.agents.collector import Tally
 from tf_teach.agents.experience import Experience
-from tf_teach.agents.loop import Budget, Clock, Loop, log_losses
+from tf_teach.agents.loop import Clock, Loop, log_losses
 from tf_teach.errors import ConfigError
 from tf_teach.hmat.advisor import Advisor
 from tf_teach.hmat.teacher import Teacher
@@ -29,17 +29,18 @@ class Course(Loop):
     Attributes:
         name: Labels its metrics.
         advisor: Who advises.
+        exported: Whether the run's team comes from this course.
     """
 
-    trains_teacher = False
+    trains_teacher = exported = False
 
     def __init__(
         self, teaching: Teaching, name: str, advisor: Advisor, sessions: int, stage: str = ""
     ) -> None:
         self._teaching, self._settings = teaching, (settings := teaching.settings)
-        budget = Budget(settings.cycles * settings.cycle_episodes, settings.steps)
         extra = settings.evaluation_episodes
-        super().__init__(stage or name, teaching.collector, budget, sessions, extra)
+        super().__init__(stage or name, teaching.collector, settings.budget, sessions, extra)
+        self.rationed_points = None if settings.report_every else teaching.reporting.points
         self.name, self.advisor = name, advisor
 
     def tag(self, session: int, metric: str) -> str:
@@ -78,10 +79,12 @@ class Course(Loop):
         self._update_students(run, before, after)  # Phase III
 
     def evaluation_due(self, clock: Clock) -> bool:
-        return clock.iteration % self._settings.report_every == 0
+        return clock.iteration % (self._settings.report_every or 1) == 0
 
     def evaluate(self, run: Run, clock: Clock) -> Scores | None:
-        scores = self._teaching.evaluator(figures.starts_seed(run, self._settings.report_seed))
+        reporting = self._teaching.reporting
+        scores = reporting.evaluator(figures.starts_seed(run, self._settings.report_seed))
+        reporting.note(run, scores, clock, self.exported)
         self.log_point(run, self.tag(clock.session, "return"), clock, scores.mean_return)
         return scores
 

@@ -13,6 +13,7 @@ from environments.interface import BatchedEnvironment
 from tf_teach.agents import catalog, figures  # noqa: F401  `catalog` is for gin.
 from tf_teach.agents.hierarchy.worker import Hierarchy
 from tf_teach.agents.learner import LearnerBuilder, check_builder
+from tf_teach.agents.loop import Clock
 from tf_teach.agents.pretraining import Pretraining
 from tf_teach.agents.teammates import Teammate
 from tf_teach.analysis.plots import plot_curves
@@ -29,13 +30,16 @@ from tf_teach.hmat.scores import summarize
 from tf_teach.hmat.session_settings import Session
 from tf_teach.hmat.teacher import Teacher
 from tf_teach.hmat.teaching import Teaching
-from tf_teach.policies.evaluation import Evaluator
+from tf_teach.policies.evaluation import Scores
 from tf_teach.runs.experiment import Collection, Experiment
 from tf_teach.runs.run import Run, assign
 from tf_teach.terminal import progress
 
 _TAUGHT = "taught"
-_RESERVED = (_TAUGHT, "oracle", "steps", "teacher_training")
+_RESERVED = (
+    *(_TAUGHT, "teacher_training"),
+    *("best_at", "better_than_random", "exported_team", "oracle", "random_policy", "steps"),
+)
 
 
 @gin.configurable
@@ -59,6 +63,7 @@ class Hmat(Experiment):
         teaching_sessions: int = 2,
         evaluation_sessions: int = 3,
         target_return: float | None = None,
+        keep_best: bool = True,
     ) -> None:
         """
         Args:
@@ -75,6 +80,7 @@ class Hmat(Experiment):
             teaching_sessions: Sessions that train the teacher.
             evaluation_sessions: Sessions with fresh students for it, frozen, and each control.
             target_return: The return for `episodes_to_target`.
+            keep_best: Exports the taught team at its best point. False takes the last.
         """
         checks.instance(self, BatchedEnvironment, environment=environment)
         check_builder(self, student=student)
@@ -85,16 +91,16 @@ class Hmat(Experiment):
         )
         if target_return is not None:
             checks.number(self, target_return=target_return)
+        checks.flag(self, keep_best=keep_best)
         frozen = session.frozen_knowledge
         self.team = AdvisingTeam(self, environment, student, teammates, hierarchy, clock, frozen)
-        self.teaching = Teaching(self.team, session, reward)
+        self.teaching = Teaching(self.team, session, reward, keep_best)
+        self._reporting = reporting = self.teaching.reporting
         self._oracle = None
         if oracle is not None:
             checks.instance(self, Pretraining, oracle=oracle)
             expert = self.team.expert(oracle)
-            self._oracle = Evaluator(
-                expert.environment, expert.learner.policy, session.report_starts
-            )
+            self._oracle = reporting.like_the_curve(expert.learner.policy, expert.environment)
         checks.instance(self, Advisor, advisor=advisor)
         self.advisor, self._reward, self._target = advisor, reward, target_return
         self.training: TeacherTraining | None = None
@@ -103,6 +109,7 @@ class Hmat(Experiment):
         else:
             advisor.build(self.team)
         self._evaluations = self._courses(controls or {}, evaluation_sessions)
+        self._evaluations[-1].exported = True
 
     def tables(self) -> dict[str, int]:
         own = [self.teaching.students, *([self.training.experience] if self.training else [])]
@@ -122,6 +129,8 @@ class Hmat(Experiment):
     def train(self, run: Run) -> None:
         """Runs every teaching session. Another call, with another run, compiles nothing."""
         self.team.pretrain(run)
+        self.team.restart(run.seed_for("frozen agents"))
+        self._reporting.start(run, self._starts(run))
         run.track("students", self.team.variables)
         run.track("advice tally", [self.teaching.tally])
         run.track("advised episodes", self.teaching.collector.variables, finite=False)
@@ -134,6 +143,8 @@ class Hmat(Experiment):
             self.training.run(run, "training the teacher")
             self.training.check_learns(self.training.clock(run).all_iterations)
         for course in self._evaluations:
+            if course.exported and self._reporting.best:
+                self._reporting.best.track(run, course.stage)
             course.run(run, f"evaluating {course.name}")
 
     def summarize(self, run: Run) -> dict[str, Any]:
@@ -151,23 +162,27 @@ class Hmat(Experiment):
                 positions, returns.mean(0), episodes, steps, strict=True
             ):
                 run.log(f"curve/{tag}", position, value, counts)
-        oracle_steps = 0
+        with self._reporting.exported_weights():
+            scored = {"exported_team": self._reporting.evaluator(run.seed_for("final evaluation"))}
         if self._oracle:
-            oracle = self._oracle(figures.starts_seed(run, self.teaching.settings.report_seed))
-            rows["oracle"] = figures.return_figures(oracle.mean_return, agents)
-            oracle_steps = oracle.lengths.sum() * self.team.environment.horizon
+            scored["oracle"] = self._oracle(self._starts(run))
+        rows |= {name: figures.returns_of(scores) for name, scores in scored.items()}
         plot_curves(
             run.root_dir / "learning_curves.png",
             curves,
             xlabel=f"training {course.unit}",
             ylabel="return, unadvised",
             title=f"Fresh students, mean and spread of {len(returns)} teaching sessions",
-            levels={"oracle": oracle.mean_return} if self._oracle else {},
+            levels={"oracle": scored["oracle"].mean_return} if self._oracle else {},
         )
-        return rows.pop(_TAUGHT) | rows | self._costs(run, oracle_steps)
+        rows |= self._reporting.summary(scored["exported_team"])
+        return rows.pop(_TAUGHT) | rows | self._costs(run, *scored.values())
 
     def close(self) -> None:
         self.team.close()
+
+    def _starts(self, run: Run) -> np.ndarray:
+        return figures.starts_seed(run, self.teaching.settings.report_seed)
 
     def _courses(self, controls: dict[str, Advisor], sessions: int) -> list[Course]:
         """The advisor's comes last, so that the run ends with a taught team."""
@@ -187,7 +202,8 @@ class Hmat(Experiment):
 
     def _export(self, run: Run) -> None:
         team = self.team
-        team.save(run)
+        with self._reporting.exported_weights():
+            team.save(run)
         if tf.nest.flatten(team.taught.initial_state(1)):
             progress.say(
                 "The advisor is not exported: its signatures can't carry an expert's memory."
@@ -206,19 +222,19 @@ class Hmat(Experiment):
             )
             assign(team.variables, taught)
 
-    def _costs(self, run: Run, oracle_steps: int) -> dict[str, Any]:
+    def _costs(self, run: Run, *scored: Scores) -> dict[str, Any]:
         settings, pretraining = self.teaching.settings, self.team.pretraining_cost
         courses = [*self._evaluations, *([self.training] if self.training else [])]
         clocks = [course.clock(run) for course in courses]
-        learned = int(sum(clock.all_episodes for clock in clocks))
+        total = Clock(*np.sum(clocks, axis=0))
         repeats = max(self._reward.evaluations - 1, 0) * settings.evaluation_episodes
         rewarding = repeats * clocks[-1].all_iterations if self.training else 0
         tags = [x.tag(session, "return") for x in courses for session in range(x.sessions)]
-        points = sum(len(run.history(tag)[0]) for tag in tags) + bool(self._oracle)
-        beside = pretraining.episodes + rewarding + points * settings.report_starts
-        learning, evaluation = np.sum([(x.all_steps, x.evaluation_steps) for x in clocks], axis=0)
+        points = sum(len(run.history(tag)[0]) for tag in tags)
+        episodes, steps = self._reporting.cost(total, points, *scored)
+        beside = pretraining.episodes + rewarding + episodes
         return {
-            "episodes": learned,
-            "simulator_episodes": int(learned + beside),
-            "steps": figures.step_counts(learning, evaluation + oracle_steps, pretraining.steps),
+            "episodes": int(total.all_episodes),
+            "simulator_episodes": int(total.all_episodes + beside),
+            "steps": figures.step_counts(total.all_steps, steps, pretraining.steps),
         }

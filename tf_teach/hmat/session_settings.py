@@ -32,8 +32,9 @@ class Session:
         advice_cost: Taken from the teacher's reward for each piece of advice.
         return_steps: Decisions summed before the teacher bootstraps, for rewards that need no
             temporary update.
-        report_every: Cycles between points of the learning curve.
-        report_starts: The fixed starts that each point averages, played unadvised.
+        report_every: Cycles between points of the learning curve. By default 1, but a Python
+            environment's evaluation is rationed.
+        report_starts: The fixed starts that each point plays, unadvised. By default 100, likewise.
         report_seed: Decides those starts; by default, the run's seed does.
         steps: Its length in steps, in place of `cycles`.
         unroll_steps: The most decisions that a cycle plays of each episode. A longer advised
@@ -53,19 +54,18 @@ class Session:
     temporary_batch_size: int = 10
     advice_cost: float = 0.0
     return_steps: int = 3
-    report_every: int = 1
-    report_starts: int = 100
+    report_every: int | None = None
+    report_starts: int | None = None
     report_seed: int | str | None = None
     steps: int | None = None
     unroll_steps: int | None = 100
 
     def __post_init__(self) -> None:
         Budget.of(self, self.cycles, self.steps, unit="cycles")
-        if self.unroll_steps is not None:
-            checks.fields(self, checks.count, "unroll_steps")
+        checks.fields(self, checks.optional(checks.count), "unroll_steps")
         checks.fields(self, checks.count, "advised_episodes", "return_steps")
         checks.fields(self, checks.count, "temporary_updates", "temporary_batch_size")
-        checks.fields(self, checks.count, "report_every", "report_starts")
+        checks.fields(self, checks.optional(checks.count), "report_every", "report_starts")
         checks.fields(self, checks.whole, "exploring_episodes", "evaluation_episodes")
         checks.fields(self, checks.whole, "random_cycles")
         checks.fields(self, checks.fraction, "final_rate")
@@ -75,5 +75,5 @@ class Session:
             raise ConfigError("Session.exploring_episodes can't exceed Session.advised_episodes.")
 
     @property
-    def cycle_episodes(self) -> int:
-        return self.advised_episodes + self.evaluation_episodes
+    def budget(self) -> Budget:
+        return Budget(self.cycles * (self.advised_episodes + self.evaluation_episodes), self.steps)

@@ -11,6 +11,7 @@ from environments.rollout import Position
 from environments.trajectory import Trajectory
 from tf_teach.agents.collector import Collector, play
 from tf_teach.agents.experience import Experience, for_replay
+from tf_teach.agents.reporting import Reporting
 from tf_teach.compute.compiled import Compiled
 from tf_teach.hmat.advising_team import AdvisingTeam
 from tf_teach.hmat.advisor import Advisor
@@ -18,7 +19,6 @@ from tf_teach.hmat.feedback import Feedback
 from tf_teach.hmat.protocol import AdvisedPolicy
 from tf_teach.hmat.rewards import TeacherReward
 from tf_teach.hmat.session_settings import Session
-from tf_teach.policies.evaluation import Evaluator
 from tf_teach.policies.exploration import among
 from tf_teach.policies.team import state_of
 
@@ -47,13 +47,15 @@ class Teaching:
         collector: Steps the advised episodes.
         feedback: Phase II.
         students: The students' replay table.
-        evaluator: Plays the learning curves' episodes.
+        reporting: Scores the team.
         tally: The session's advice so far, then the running mean returns of its advised and its
             evaluation episodes.
         play: See `_play`.
     """
 
-    def __init__(self, team: AdvisingTeam, settings: Session, reward: TeacherReward) -> None:
+    def __init__(
+        self, team: AdvisingTeam, settings: Session, reward: TeacherReward, keep_best: bool = False
+    ) -> None:
         self.team, self.settings, environment = team, settings, team.environment
         self.tally, self._given = tf.Variable(np.zeros(3)), tf.Variable(0, dtype=tf.int64)
         # No advisor is needed to lay out the policy's state.
@@ -65,7 +67,7 @@ class Teaching:
         self.students = Experience(
             "students", team.learner.policy, team.learner.replay, self.collector
         )
-        self.evaluator = Evaluator(environment, team.policy, settings.report_starts)
+        self.reporting = Reporting(team, settings.budget, settings.report_starts, keep_best)
         self.play = Compiled(self._play, environment.compilable)
 
     def demonstrate(self, advisor: Advisor, seed: np.ndarray) -> Trajectory:

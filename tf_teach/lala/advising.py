@@ -12,6 +12,7 @@ from environments.interface import TeamSpec
 from environments.trajectory import Trajectory
 from tf_teach.agents.discrete import Metrics, Objective
 from tf_teach.agents.masking import active_mean, never_empty
+from tf_teach.agents.normalizers import restart_statistics
 from tf_teach.agents.optimizer import clipped_adam
 from tf_teach.agents.weights import Initializers, named, prefixed
 from tf_teach.compute import replicas
@@ -101,6 +102,8 @@ class Advising:
 
     def restart(self, seed: np.ndarray) -> None:
         self._initializers.redraw(seed)
+        if self.discriminators:
+            restart_statistics(self.discriminators)
         for adam in self._optimizers.values():
             adam.restart()
         if self._frozen_weights:

@@ -6,7 +6,9 @@ import gin
 import tensorflow as tf
 
 from environments.interface import TeamSpec
+from environments.trajectory import Trajectory
 from tf_teach.agents.masking import masked
+from tf_teach.agents.normalizers import Normalizer
 from tf_teach.config import checks
 from tf_teach.errors import ConfigError
 
@@ -73,6 +75,7 @@ class Discriminators(tf.keras.layers.Layer):
         heads: Attention heads.
         layers: Encoder layers.
         learning_rate: Adam's.
+        normalize_observations: Standardises them by running statistics.
     """
 
     def __init__(
@@ -83,10 +86,12 @@ class Discriminators(tf.keras.layers.Layer):
         heads: int = 2,
         layers: int = 1,
         learning_rate: float = 1e-3,
+        normalize_observations: bool = True,
     ) -> None:
         super().__init__()
         checks.count("Discriminators", set_size=set_size, width=width, heads=heads, layers=layers)
         checks.positive("Discriminators", learning_rate=learning_rate)
+        checks.flag("Discriminators", normalize_observations=normalize_observations)
         if width % heads:
             raise ConfigError("Discriminators.width must be a multiple of Discriminators.heads.")
         self.set_size, self.learning_rate = set_size, learning_rate
@@ -94,6 +99,8 @@ class Discriminators(tf.keras.layers.Layer):
         self._cls = self.add_weight("cls", [spec.num_agents, 1, 1, width], initializer="zeros")
         self._encoder = [_EncoderLayer(width, heads) for _ in range(layers)]
         self._classify = _AgentDense(1)
+        size = spec.num_agents, spec.observation_size
+        self._normalizer = Normalizer(*size) if normalize_observations else None
         team = [1, set_size, spec.num_agents]
         self(
             tf.zeros([*team, spec.observation_size]),
@@ -103,6 +110,8 @@ class Discriminators(tf.keras.layers.Layer):
 
     def call(self, observation: tf.Tensor, decisions: tf.Tensor, active: tf.Tensor) -> tf.Tensor:
         """[B, T, N, ...] pairs -> [N, B T / set_size] logits that each set is the advisor's."""
+        if self._normalizer:
+            observation = self._normalizer.standardize(observation, lambda weight: weight[:, 0])
         pairs = self._sets(tf.concat([observation, decisions], axis=-1))
         embedded = tf.nn.relu(self._embed(pairs))
         tokens = tf.concat([self._cls + tf.zeros_like(embedded[:, :, :1]), embedded], axis=2)
@@ -111,6 +120,11 @@ class Discriminators(tf.keras.layers.Layer):
             tokens = layer(tokens, tokens, present)
         # Only the CLS token is read, so the last layer computes no other.
         return self._classify(self._encoder[-1](tokens[:, :, :1], tokens, present))[:, :, 0, 0]
+
+    def observe(self, sample: Trajectory) -> None:
+        """Updates its running statistics."""
+        if self._normalizer:
+            self._normalizer.observe(sample.observation[:, :-1], sample.active)
 
     def occupied(self, active: tf.Tensor) -> tf.Tensor:
         """[N, sets] bool: the sets that hold more than padding."""

@@ -8,8 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from environments.trajectory import Trajectory
-from tf_teach.agents.discrete import DiscreteLearner, Metrics, Objective
-from tf_teach.agents.learner import Losses, ReplaySettings
+from tf_teach.agents.discrete import DiscreteLearner, Metrics, Objective, Sampling
 from tf_teach.agents.team import Team
 from tf_teach.errors import ConfigError
 from tf_teach.lala.advising import Advising
@@ -23,30 +22,22 @@ class AdvisedLearner(DiscreteLearner):
 
     Attributes:
         team: Whose learner it wraps.
-        ever_allowed: [N, A] bool, the actions that some training step has allowed each agent.
     """
 
     def __init__(
-        self,
-        team: Team,
-        advising: Advising | None,
-        conflicts: Conflicts,
-        replay: ReplaySettings,
-        updates: int,
+        self, team: Team, advising: Advising | None, conflicts: Conflicts, sampling: Sampling
     ) -> None:
-        super().__init__()
-        assert isinstance(team.learner, DiscreteLearner) and replay.window
+        super().__init__(team.policy, sampling)
+        assert isinstance(team.learner, DiscreteLearner)
         self.team, self._agents, self._advising = team, team.learner, advising
-        self.policy, self.collect_policy = team.policy, team.collect_policy
-        self._conflicts, self.replay, self.updates = conflicts, replay, updates
-        spec = team.task.spec
-        self.ever_allowed = tf.Variable(np.zeros((spec.num_agents, spec.action_size), bool))
+        self.collect_policy, self._conflicts = team.collect_policy, conflicts
+        self.exploration_share = team.learner.exploration_share
         if advising and (judges := advising.discriminators):
-            if replay.sample_size // updates * replay.window % judges.set_size:
+            if sampling.batch_size * sampling.window % judges.set_size:
                 raise ConfigError(
                     "Discriminators.set_size must divide Lala.batch_size × Lala.window."
                 )
-            self.batch_unit = math.lcm(judges.set_size, replay.window) // replay.window
+            self.batch_unit = math.lcm(judges.set_size, sampling.window) // sampling.window
 
     @property
     def variables(self) -> Variables:
@@ -64,10 +55,10 @@ class AdvisedLearner(DiscreteLearner):
         if self._advising:
             self._advising.scale_rate(fraction)
 
-    def update(self, trajectory: Trajectory, seed: np.ndarray, rate: float = 1.0) -> Losses:
-        allowed = trajectory.action_mask[:, :-1] & trajectory.active[..., None]
-        self.ever_allowed.assign(self.ever_allowed.numpy() | allowed.any(axis=(0, 1)))
-        return super().update(trajectory, seed, rate)
+    def observe(self, sample: Trajectory) -> None:
+        self._agents.observe(sample)
+        if self._advising and self._advising.discriminators:
+            self._advising.discriminators.observe(sample)
 
     def step(
         self, batch: Trajectory, seed: tf.Tensor, objective: Objective | None = None

@@ -21,7 +21,7 @@ class Scores(NamedTuple):
 
     Attributes:
         returns: [E, N].
-        lengths: [E] steps.
+        lengths: [E], in the task's own steps.
         success: [E] bool, or () if the task doesn't define it.
     """
 
@@ -33,6 +33,10 @@ class Scores(NamedTuple):
     def mean_return(self) -> float:
         """Over episodes and agents."""
         return float(self.returns.mean(dtype=float))
+
+    @property
+    def steps(self) -> int:
+        return int(self.lengths.sum())
 
 
 class Evaluator:
@@ -50,11 +54,13 @@ class Evaluator:
         policy: Policy,
         episodes: int,
         max_batch_size: int | None = None,
+        most_steps: float = np.inf,
     ) -> None:
+        """After its first batch, it stops early if another is likely to pass `most_steps`."""
         largest = min(max_batch_size or episodes, environment.max_batch_size or episodes)
         self.episodes, self.batches = episodes, -(-episodes // largest)
         self.batch_size = -(-episodes // self.batches)
-        self._environment, self._policy = environment, policy
+        self._environment, self._policy, self._most_steps = environment, policy, most_steps
         self._play = Compiled(self._play_batch, environment.compilable)
 
     def __call__(self, seed: np.ndarray) -> Scores:
@@ -63,7 +69,12 @@ class Evaluator:
 
     def play(self, seeds: Sequence[np.ndarray] | np.ndarray) -> Scores:
         """Plays with one seed for each batch."""
-        batches = [self._play(seed) for seed in seeds]
+        batches, steps = [], 0
+        for seed in seeds:
+            batches.append(self._play(seed))
+            steps += np.sum(batches[-1].lengths)
+            if steps * (1 + 1 / len(batches)) > self._most_steps:
+                break
         return tf.nest.map_structure(lambda *x: np.concatenate(x)[: self.episodes], *batches)
 
     def _play_batch(self, seed: tf.Tensor) -> Scores:
@@ -75,7 +86,9 @@ class Evaluator:
         start = Position.at_start(environment.reset(seed, count), policy.initial_state(count))
         end = play_to_end(environment, act, start)
         success = environment.success(end.state)
-        return Scores(end.returns, end.steps, () if success is None else success)
+        return Scores(
+            end.returns, end.steps * environment.horizon, () if success is None else success
+        )
 
 
 def record(

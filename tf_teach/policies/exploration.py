@@ -1,4 +1,4 @@
-"""Exploration for continuous actions in [-1, 1]."""
+"""Exploration. Continuous actions span [-1, 1]."""
 
 from __future__ import annotations
 
@@ -55,4 +55,7 @@ class UniformPolicy(Policy):
         return tf.random.stateless_uniform(shape, seed, -1, 1)
 
     def act(self, time_step: TimeStep, state: Any = (), noise: Any = ()) -> PolicyStep:
-        return PolicyStep(noise)
+        if not self.spec.discrete:
+            return PolicyStep(noise)
+        allowed = tf.where(time_step.action_mask, noise, -2.0)
+        return PolicyStep(tf.argmax(allowed, axis=-1, output_type=tf.int32))

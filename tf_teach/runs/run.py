@@ -35,6 +35,7 @@ class Run:
         root_dir: The run folder.
         seed: The run's seed.
         clocks: The training loops' counts by stage, which checkpoints keep.
+        status: What the progress bar shows after the time left.
         stop: Set it, from any thread, to checkpoint and stop after the current step.
     """
 
@@ -54,7 +55,7 @@ class Run:
         self._replay, self._checkpoint_seconds = replay, checkpoint_seconds
         self._cache_dir = cache_dir or cache.default_directory()
         self._state = checkpoints.load_latest(root_dir / "checkpoints") or checkpoints.Checkpoint()
-        self.clocks = self._state.clocks
+        self.clocks, self.status = self._state.clocks, ""
         self._tracked: dict[str, tuple[dict[str, tf.Variable], bool]] = {}
         self._metrics = Metrics(root_dir / "tensorboard", config, self._state.history)
         self._saved_at = time.monotonic()
@@ -137,10 +138,12 @@ class Run:
         """`steps`, for a stage that goes on until `share_done` returns 1."""
         if share_done() >= 1:
             return
+        self.status = ""
         with progress.bar(label or stage, int(share_done() * _TICKS), _TICKS) as bar:
             while share_done() < 1:
                 yield self.iterations_done(stage)
                 self._state.stages[stage] = self.iterations_done(stage) + 1
+                bar.set_postfix_str(self.status, refresh=False)
                 bar.update(int(min(share_done(), 1) * _TICKS) - bar.n)
                 if self._connection and self._gathering and share_done() >= 1:
                     self._gathering = False

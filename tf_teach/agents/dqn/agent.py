@@ -1,7 +1,8 @@
-"""Independent Q-learners that share one network, as a TF-Agents `DqnAgent`."""
+"""Q-learners that share one network, as a TF-Agents `DqnAgent`."""
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,33 @@ from environments.interface import TeamSpec
 from environments.trajectory import Trajectory
 from tf_teach.agents.discrete import Objective
 from tf_teach.agents.dqn import losses
-from tf_teach.agents.dqn.networks import QNetwork, View
-from tf_teach.agents.dqn.policy import views_along
+from tf_teach.agents.dqn.mixing import Alliances, Qmix
+from tf_teach.agents.dqn.networks import QNetwork
+from tf_teach.agents.dqn.policy import before_actions, views_along
 from tf_teach.agents.masking import active_mean, masked
+from tf_teach.agents.normalizers import copy_statistics
 from tf_teach.agents.optimizer import Adam
 from tf_teach.agents.weights import named, prefixed
+from tf_teach.compute import replicas
 from tf_teach.policies.policy import Variables
+
+_INFORMATION_TEMPERATURE = 0.3
+
+
+@dataclasses.dataclass(frozen=True)
+class TeamLoss:
+    """How a team's loss differs from independent one-step Q-learning. `QTeam` has the meanings.
+
+    Attributes:
+        alliances: Who learns as a team; nobody if None.
+        mixers: QMIX's network and its target, for when all the learners are allies.
+    """
+
+    double: bool = False
+    trace_decay: float = 0.0
+    signalling: float = 0.0
+    alliances: Alliances | None = None
+    mixers: tuple[Qmix, ...] = ()
 
 
 class SharedDqnAgent(DqnAgent):
@@ -37,12 +59,14 @@ class SharedDqnAgent(DqnAgent):
         network: QNetwork,
         target: QNetwork,
         optimizer: Adam,
+        team_loss: TeamLoss,
         **settings: float,
     ) -> None:
         """`settings` are `DqnAgent`'s."""
         first = tf.VariableAggregation.ONLY_FIRST_REPLICA
+        self._team, self._tau = team_loss, settings["target_update_tau"]
         super().__init__(
-            ts.time_step_spec(View.layout(spec)),
+            ts.time_step_spec(network.input_tensor_spec),
             BoundedTensorSpec((), tf.int32, 0, spec.action_size - 1),
             q_network=network,
             target_q_network=target,
@@ -57,8 +81,23 @@ class SharedDqnAgent(DqnAgent):
     def state(self) -> Variables:
         """Everything that an update changes."""
         parts = {"q": named(self._q_network), "target": named(self._target_q_network)}
+        parts |= dict(zip(("mixer", "target_mixer"), map(named, self._team.mixers), strict=False))
         parts["optimizer"] = self._optimizer.state
         return prefixed(parts) | {"updates": self.train_step_counter}
+
+    def share_statistics(self) -> None:
+        """Gives the targets the running statistics of the networks that they follow."""
+        copy_statistics(self._q_network, self._target_q_network)
+        if self._team.mixers:
+            copy_statistics(*self._team.mixers)
+
+    def _initialize(self) -> None:
+        super()._initialize()
+        self._follow_mixer(1.0)
+
+    def _follow_mixer(self, tau: float) -> None:
+        if self._team.mixers:
+            common.soft_variables_update(*(x.trainable_weights for x in self._team.mixers), tau)
 
     def _train(self, experience: Any, weights: Any = None, **extras: Any) -> LossInfo:
         if not isinstance(experience, Trajectory):
@@ -67,7 +106,9 @@ class SharedDqnAgent(DqnAgent):
             info = self._team_loss(experience, weights, **extras)
         self._optimizer.step(info.loss, tape)
         self.train_step_counter.assign_add(1)
-        self._update_target()
+        networks = self._q_network, self._target_q_network
+        common.soft_variables_update(*(x.trainable_weights for x in networks), self._tau)
+        self._follow_mixer(self._tau)
         return info
 
     def _loss(
@@ -86,17 +127,51 @@ class SharedDqnAgent(DqnAgent):
         seed: tf.Tensor = (0, 0),
         objective: Objective | None = None,
     ) -> LossInfo:
-        views, after = views_along(batch)
-        values, own_loss = self._q_network.training_values(views, batch.action, batch.active, seed)
-        squared_errors, _ = self._td_loss(
-            losses.chosen_values(values, batch.action),
-            losses.best_values(self._target_q_network.team_values(after), after.action_mask),
-            rewards=self._reward_scale_factor * batch.reward,
-            discounts=self._gamma * batch.discount,
+        network, team, views = self._q_network, self._team, views_along(self._q_network, batch)
+        now, after = before_actions(views), tf.nest.map_structure(lambda x: x[:, 1:], views)
+        values, own_loss = network.training_values(now, batch.action, batch.active, seed)
+        later = chooser = self._target_q_network.team_values(after)
+        if team.double:
+            last = network.team_values(tf.nest.map_structure(lambda x: x[:, -1:], views))
+            chooser = tf.concat([values[:, 1:], last], axis=1)
+        learns = np.ones(batch.active.shape[-1], bool) if learns is None else learns
+        learning, values = batch.active & learns, masked(values, now.action_mask)
+        errors = self._errors(
+            batch._replace(reward=self._reward_scale_factor * batch.reward, active=learning),
+            losses.chosen_values(tf.where(now.action_mask, values, 0.0), batch.action),
+            losses.best_values(later, after.action_mask, chooser),
+            learns,
         )
-        learning = batch.active if learns is None else batch.active & learns
-        td_loss = active_mean(squared_errors, learning)
+        td_loss = active_mean(tf.square(errors), learning)
         loss = td_loss + active_mean(own_loss, learning)
-        if objective:
-            loss = objective(loss, masked(values, views.action_mask))
-        return LossInfo(loss, td_loss)
+        if team.signalling:
+            information = losses.action_information(values / _INFORMATION_TEMPERATURE, learning)
+            # In proportion to the errors, it only settles choices that the rewards leave open.
+            doubt = tf.stop_gradient(replicas.total(active_mean(tf.abs(errors), learning)))
+            loss -= team.signalling * self._optimizer.rate_fraction * doubt * information
+        return LossInfo(objective(loss, values) if objective else loss, td_loss)
+
+    def _errors(
+        self, batch: Trajectory, values: tf.Tensor, after: tf.Tensor, learns: np.ndarray
+    ) -> tf.Tensor:
+        """[B, T, N] TD errors, from the values of the actions taken and of the states after."""
+        team, active, discount = self._team, batch.active, self._gamma * batch.discount
+        errors = losses.lambda_returns(batch.reward, discount, after, active, team.trace_decay)
+        errors -= values
+        if team.alliances is None:
+            return errors
+        errors = losses.team_errors(errors, active, team.alliances.allies)
+        if not team.mixers:
+            return errors
+        (mixer, target), state = team.mixers, batch.global_state
+        discount = tf.where(active, discount, 0.0)
+        returns = losses.lambda_returns(
+            tf.reduce_mean(tf.where(active, batch.reward, 0.0), axis=-1, keepdims=True),
+            tf.reduce_max(discount, axis=-1, keepdims=True),
+            target(tf.where(discount > 0, after, 0.0), state[:, 1:]),
+            tf.reduce_any(active, axis=-1, keepdims=True),
+            team.trace_decay,
+        )
+        mixed = returns - mixer(tf.where(active, values, 0.0), state[:, :-1])
+        one_team = tf.reduce_all((team.alliances.allies > 0) | ~np.outer(learns, learns))
+        return tf.where(one_team, mixed, errors)

@@ -13,7 +13,8 @@ import gin
 import tensorflow as tf
 
 from environments.interface import TeamSpec
-from tf_teach.agents.dqn.networks import FlatQNetwork, View, apply_layers, mlp
+from tf_teach.agents.dqn.flat import FlatQNetwork
+from tf_teach.agents.dqn.networks import View, apply_layers, mlp
 from tf_teach.config import checks
 
 
@@ -72,21 +73,19 @@ class BottleneckQNetwork(FlatQNetwork):
         self._decoder(tf.zeros([1, code_size]))  # Acting never calls it, so build it here.
 
     def own_values(self, view: View) -> tf.Tensor:
-        return self._values_with(view, self._encode(view)[0])
+        return self._values(view, self._inputs(view, self._encode(view)[0]))
 
     def training_values(
         self, views: View, action: tf.Tensor, active: tf.Tensor, seed: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        mean, log_deviation = self._encode(views)
+        rows, team = views.as_rows(), [*active.shape, -1]
+        mean, log_deviation = (tf.reshape(x, team) for x in self._encode(rows))
         code = mean + tf.exp(log_deviation) * tf.random.stateless_normal(mean.shape, seed)
         shares = teammate_shares(action, active, self._actions)
         loss = bottleneck_loss(mean, log_deviation, self._decoder(code), shares, self._beta)
-        return self._values_with(views, mean), self._weight * loss
+        values = self._values(rows, self._inputs(rows, tf.reshape(mean, [-1, mean.shape[-1]])))
+        return tf.reshape(values, team), self._weight * loss
 
     def _encode(self, view: View) -> list[tf.Tensor]:
-        pair = tf.concat([view.observation, view.observation - view.previous], axis=-1)
-        return tf.split(apply_layers(self._encoder, pair), 2, axis=-1)
-
-    def _values_with(self, view: View, code: tf.Tensor) -> tf.Tensor:
-        longer = tf.concat([view.observation, code], axis=-1)
-        return super().own_values(view._replace(observation=longer))
+        now, before = (self._standardized(view, x) for x in (view.observation, view.previous))
+        return tf.split(apply_layers(self._encoder, tf.concat([now, now - before], -1)), 2, axis=-1)

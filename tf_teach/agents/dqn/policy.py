@@ -11,51 +11,72 @@ from tf_agents.trajectories import time_step as ts
 
 from environments.interface import TeamSpec, TimeStep, select
 from environments.trajectory import Trajectory
+from tf_teach.agents.adoption import with_gained_parts
 from tf_teach.agents.dqn.networks import QNetwork, View
 from tf_teach.agents.masking import masked
+from tf_teach.agents.memory import memories_along
 from tf_teach.agents.weights import named
 from tf_teach.policies.exploration import among
-from tf_teach.policies.policy import Policy, PolicyStep
+from tf_teach.policies.policy import Policy, PolicyStep, Weights
 
 _CELLS_AT_ONCE = 2**16  # Each view may hold a grid of N × A. This many stay in a processor's cache.
 
 
-def views_along(trajectory: Trajectory) -> tuple[View, View]:
-    """[B, T, N] views before each action, and after it."""
-    observation = previous = trajectory.observation
-    if trajectory.policy_state:
-        begun, earlier = (x[:, :1] for x in trajectory.policy_state)
+def views_along(network: QNetwork, trajectory: Trajectory) -> View:
+    """The [B, T + 1, N] views of a trajectory."""
+    observation, state = trajectory.observation, trajectory.policy_state
+    views = View.of_team(observation, observation, trajectory.action_mask)
+    if network.remembers:
+        begun, earlier = (x[:, :1] for x in state[:2])
         continues = tf.concat([begun > 0, trajectory.played], axis=1)
-        previous = select(continues, tf.concat([earlier, observation[:, :-1]], 1), observation)
-    views = View.of_team(observation, previous, trajectory.action_mask)
-    return View(*(x[:, :-1] for x in views)), View(*(x[:, 1:] for x in views))
+        earlier = tf.concat([earlier, observation[:, :-1]], axis=1)
+        views = views._replace(previous=select(continues, earlier, observation))
+    if cell := network.memory:
+        inputs = network.memory_inputs(views)
+        views = views._replace(
+            memory=memories_along(cell.step, state[-1][:, 0], inputs, trajectory.played)
+        )
+    return views
+
+
+def before_actions(views: View) -> View:
+    return tf.nest.map_structure(lambda x: x[:, :-1], views)
 
 
 class QPolicy(Policy):
-    """Greedy. If the network remembers, the state is whether the episode has begun, [B], and the
-    previous observation.
+    """Greedy. If the network `remembers`, the state has whether the episode has begun, [B], and the
+    previous observation. If it has a `memory`, that comes last.
     """
 
     def __init__(self, spec: TeamSpec, network: QNetwork, greedy: TFPolicy) -> None:
         """`greedy` is TF-Agents' policy for one agent's view."""
         super().__init__(spec, named(network))
         self._network, self._greedy = network, greedy
-        self.state_kind = "previous observation" if network.remembers else "none"
+        if not network.memory:
+            self.state_kind = "previous observation" if network.remembers else "none"
 
     def initial_state(self, batch_size: int) -> Any:
-        seen = [batch_size, self.spec.num_agents, self.spec.observation_size]
-        return (tf.zeros([batch_size]), tf.zeros(seen)) if self._network.remembers else ()
+        network, team = self._network, [batch_size, self.spec.num_agents]
+        shapes = [[batch_size], [*team, self.spec.observation_size]] if network.remembers else []
+        shapes += [[*team, network.memory.size]] if network.memory else []
+        return tuple(map(tf.zeros, shapes))
 
     def act(self, time_step: TimeStep, state: Any = (), noise: Any = ()) -> PolicyStep:
-        observation = previous = time_step.observation
-        if state:
-            previous = select(state[0] > 0, state[1], observation)
-            state = tf.ones_like(state[0]), observation
-        views = View.of_team(observation, previous, time_step.action_mask)
-        return PolicyStep(self._choose(views, noise), state)
+        network, observation, after = self._network, time_step.observation, []
+        views = View.of_team(observation, observation, time_step.action_mask)
+        if network.remembers:
+            views = views._replace(previous=select(state[0] > 0, state[1], observation))
+            after += [tf.ones_like(state[0]), observation]
+        if network.memory:
+            views = views._replace(memory=state[-1])
+            after += [network.memory.step(state[-1], network.memory_inputs(views))]
+        return PolicyStep(self._choose(views, noise), tuple(after))
 
     def action_values(self, trajectory: Trajectory) -> tf.Tensor:
-        return self._values(views_along(trajectory)[0])
+        return self._values(before_actions(views_along(self._network, trajectory)))
+
+    def adopt(self, agent: int, weights: Weights) -> None:
+        super().adopt(agent, with_gained_parts(weights, self.weights()))
 
     def decentralized(self) -> Policy:
         return _OneViewAtATime(self.spec, self._network, self._greedy)
@@ -105,9 +126,10 @@ class _OneViewAtATime(QPolicy):
             step = ts.TimeStep(tf.fill(tf.shape(ones), ts.StepType.MID), 0 * ones, ones, rows)
             return self._greedy.action(step).action
 
-        rows = tf.nest.map_structure(lambda x: tf.reshape(x, [-1, x.shape[-1]]), views)
         at_once = max(_CELLS_AT_ONCE // (self.spec.num_agents * self.spec.action_size), 1)
-        chosen = tf.reshape(_in_slices(choose, rows, at_once), [-1, self.spec.num_agents])
+        chosen = tf.reshape(
+            _in_slices(choose, views.as_rows(), at_once), [-1, self.spec.num_agents]
+        )
         return tf.ensure_shape(chosen, views.observation.shape[:2])
 
 
@@ -117,6 +139,8 @@ def _in_slices(choose: Callable[[View], tf.Tensor], rows: View, most: int) -> tf
     slices = count // most + 1
     order = tf.reshape(tf.range(count + -count % slices) % tf.maximum(count, 1), [slices, -1])
     chosen = tf.map_fn(
-        lambda some: choose(View(*(tf.gather(x, some) for x in rows))), order, parallel_iterations=1
+        lambda some: choose(tf.nest.map_structure(lambda x: tf.gather(x, some), rows)),
+        order,
+        parallel_iterations=1,
     )
     return tf.reshape(chosen, [-1])[:count]

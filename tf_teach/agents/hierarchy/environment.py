@@ -58,6 +58,10 @@ class HierarchicalEnvironment(BatchedEnvironment):
         if self._angles is not None and size != 2:
             raise ConfigError(f"A rotation needs goals of 2 dimensions; these have {size}.")
 
+    @property
+    def typical_steps(self) -> int:
+        return -(-self.task.typical_steps // self.horizon)
+
     def observe(self, observation: tf.Tensor, steps: tf.Tensor) -> tf.Tensor:
         """What managers see, from the task's [B, N, O] observations after [B] steps."""
         if not self._clock:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import gin
 import numpy as np
@@ -17,6 +17,7 @@ from tf_teach.agents.td3.agent import Matd3Agent
 from tf_teach.agents.td3.builder import Td3
 from tf_teach.agents.td3.learner import Td3Learner
 from tf_teach.agents.td3.networks import Actors
+from tf_teach.agents.td3.settings import Td3Settings
 from tf_teach.agents.trainer import Schedule, Trainer
 from tf_teach.config import checks
 from tf_teach.errors import ConfigError
@@ -77,8 +78,9 @@ class Worker:
         self._settings = [environment, hierarchy]
         practice = Reaching(environment, self.subgoals, hierarchy.episode_steps)
         alone = dataclasses.replace(practice.spec, agents=("worker",))
-        actors = _WorkerActor(alone, hierarchy.td3.actor_hidden, self.subgoals.squash)
-        learner = Td3Learner(Matd3Agent(alone, hierarchy.td3, actors=actors))
+        settings = hierarchy.td3.without_memory()
+        actors = _WorkerActor(alone, settings, self.subgoals.squash)
+        learner = Td3Learner(Matd3Agent(alone, settings, actors=actors))
         self.policy, everyone = learner.policy, learner.policy.seated((0,) * spec.num_agents)
         everyone.spec = practice.spec
         exploring = GaussianPolicy(
@@ -99,11 +101,11 @@ class _WorkerActor(Actors):
     def __init__(
         self,
         spec: TeamSpec,
-        hidden: Sequence[int],
+        settings: Td3Settings,
         squash: Callable[[tf.Tensor], tf.Tensor],
         name: str = "worker",
     ) -> None:
-        super().__init__(spec, hidden, shared=True, name=name)
+        super().__init__(spec, settings, shared=True, name=name)
         self._squash = squash
 
     def squash(self, outputs: tf.Tensor) -> tf.Tensor:

@@ -13,6 +13,8 @@ from tf_agents.specs import BoundedTensorSpec
 from tf_agents.trajectories import TimeStep
 
 from environments.interface import TeamSpec
+from environments.trajectory import Trajectory
+from tf_teach.agents.normalizers import copy_statistics, first_items, restart_statistics
 from tf_teach.agents.optimizer import Adam
 from tf_teach.agents.td3 import losses, stacked_mlp
 from tf_teach.agents.td3.networks import Actors, Critics, Seen, seen_spec
@@ -54,10 +56,11 @@ class Matd3Agent(Td3Agent):
         critics: Critics | None = None,
     ) -> None:
         each = tf.TensorSpec((spec.num_agents,))
-        actors = actors or Actors(spec, settings.actor_hidden, shared)
-        critics = critics or Critics(spec, settings.critic_hidden, shared)
+        seen = seen_spec(spec, settings.memory)
+        actors = actors or Actors(spec, settings, shared)
+        critics = critics or Critics(spec, settings, shared)
         super().__init__(
-            TimeStep(tf.TensorSpec((), tf.int32), each, tf.TensorSpec(()), seen_spec(spec)),
+            TimeStep(tf.TensorSpec((), tf.int32), each, tf.TensorSpec(()), seen),
             BoundedTensorSpec((spec.num_agents, spec.action_size), tf.float32, -1.0, 1.0),
             actors,
             critics,
@@ -67,7 +70,7 @@ class Matd3Agent(Td3Agent):
             target_update_tau=settings.tau,
             actor_update_period=settings.actor_delay,
             gamma=settings.gamma,
-            reward_scale_factor=settings.reward_scale,
+            reward_scale_factor=settings.reward_scale or 1.0,
             target_policy_noise=settings.target_noise,
             target_policy_noise_clip=settings.target_noise_clip,
             train_step_counter=tf.Variable(0, dtype=tf.int64, trainable=False),
@@ -77,9 +80,12 @@ class Matd3Agent(Td3Agent):
         self.learners = tuple(range(spec.num_agents) if learners is None else learners)
         self._learning = among(self.learners, spec.num_agents)[:, 0]
         self._one_critic = critics.mlp.members == 1
-        twins = _named(critic_1=critics, critic_2=self._critic_network_2)
+        # The critics' loss also shapes what the agents remember.
+        memory = {"memory": actors.memory} if actors.memory else {}
+        evaluating = {"critic_1": critics, "critic_2": self._critic_network_2} | memory
+        self._evaluating = tuple(evaluating.values())
         self._actor_optimizer = Adam(named(actors), settings.actor_learning_rate)
-        self._critic_optimizer = Adam(twins, settings.critic_learning_rate)
+        self._critic_optimizer = Adam(_named(**evaluating), settings.critic_learning_rate)
 
     @property
     def weights(self) -> Variables:
@@ -104,10 +110,25 @@ class Matd3Agent(Td3Agent):
 
     def restart(self, seed: np.ndarray) -> None:
         stacked_mlp.randomize([self.actors, self.critics, self._critic_network_2], seed)
+        restart_statistics(self.actors, self.critics, self._critic_network_2)
         self._actor_optimizer.restart()
         self._critic_optimizer.restart()
         self.train_step_counter.assign(0)
         self.initialize()
+
+    def observe(self, sample: Trajectory) -> None:
+        """Updates the learners' running statistics from a NumPy sample of replay."""
+        learning, few = self._learning > 0, first_items(sample)
+        self.actors.observe(few, learning)
+        self.critics.observe(few, learning)
+        if rewards := self.critics.reward_normalizer:
+            rewards.observe(sample, sample.active & learning)
+
+    def share_statistics(self) -> None:
+        """Gives the twin and the targets what `observe` found."""
+        targets = self._target_critic_network_1, self._target_critic_network_2
+        copy_statistics(self.critics, self._critic_network_2, *targets)
+        copy_statistics(self.actors, self._target_actor_network)
 
     def scale_rates(self, fraction: tf.Tensor) -> None:
         self._actor_optimizer.scale_rate(fraction)
@@ -130,7 +151,7 @@ class Matd3Agent(Td3Agent):
             return tf.stack([net.values(seen, joint[:, None], self.learners) for net in networks])
 
         targets = (self._target_critic_network_1, self._target_critic_network_2)
-        reward = self._reward_scale_factor * (after.reward + self.settings.reward_offset)
+        reward = self._reward_scale_factor * (after.reward + (self.settings.reward_offset or 0.0))
         return losses.critic_loss(
             twins((self.critics, self._critic_network_2), time_steps.observation, actions),
             twins(targets, after.observation, next_actions),
@@ -150,10 +171,11 @@ class Matd3Agent(Td3Agent):
         """Eq. 2 and the penalties. An agent's critic sees its teammates' replayed `actions`."""
         outputs = self.actors.outputs(tf.nest.flatten(time_steps.observation)[0])
         own = self._actions_for_gradient(outputs, noise) * weights[..., None]
+        seen = tf.nest.map_structure(tf.stop_gradient, time_steps.observation)
         own_slots = np.eye(self.spec.num_agents, dtype=np.float32)[[*self.learners]]
         controls = np.sum(own_slots, axis=0, keepdims=True) if self._one_critic else own_slots
         joint = tf.where(controls[..., None] > 0, own[:, None], actions[:, None])
-        values = self.critics.values(time_steps.observation, joint, self.learners)
+        values = self.critics.values(seen, joint, self.learners)
         loss = losses.policy_loss(values, self._per_critic(weights, tf.reduce_max))
         loss += self._penalty(outputs, weights * self._learning)
         if self.settings.imitation:
@@ -189,8 +211,10 @@ class Matd3Agent(Td3Agent):
             self._update_target()
             return loss
 
-        twins = [self.critics, self._critic_network_2]
-        critic_loss = self._minimize(self.critic_loss, for_critics, twins, self._critic_optimizer)
+        networks = list(self._evaluating)
+        critic_loss = self._minimize(
+            self.critic_loss, for_critics, networks, self._critic_optimizer
+        )
         due = self.train_step_counter.assign_add(1) % self._actor_update_period == 0
         # A loop that runs once or not at all: XLA copies every weight into and out of a `tf.cond`.
         _, actor_loss = tf.while_loop(
@@ -228,7 +252,7 @@ class Matd3Agent(Td3Agent):
         def on_replica(rows: tuple) -> tf.Tensor:
             with tf.GradientTape() as tape:
                 share = loss(*rows) * fraction
-            variables = [network.variables for network in networks]
+            variables = [network.trainable_weights for network in networks]
             gradients = tape.gradient(share, variables, unconnected_gradients="zero")
             clipped = [self._clipped(each) for each in gradients]
             self._apply_gradients(*map(tf.nest.flatten, (clipped, variables)), optimizer)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
 
 import tensorflow as tf
 
@@ -41,27 +40,28 @@ class PairwiseCritic(Critics):
         coefficients = swap(self._outputs(observation, actions[..., 1:], members))
         return pairwise_value(coefficients, actions[..., 0])
 
-    def _sizes(self, spec: TeamSpec, hidden: Sequence[int]) -> list[int]:
-        agents, each = spec.num_agents, spec.observation_size + spec.action_size - 1
-        return [agents * each, *hidden, 1 + agents * (agents + 1) // 2]
+    def _sizes(self, spec: TeamSpec) -> tuple[int, int]:
+        agents = spec.num_agents
+        return agents * (spec.action_size - 1), 1 + agents * (agents + 1) // 2
 
 
 class _WhenAndWhat(Actors):
     """The probability of a yes from the whole observation, then a vector from some `columns`."""
 
     def __init__(
-        self, spec: TeamSpec, hidden: Sequence[int], columns: slice, name: str = "actors"
+        self, spec: TeamSpec, settings: Td3Settings, columns: slice, name: str = "actors"
     ) -> None:
-        super().__init__(dataclasses.replace(spec, action_size=1), hidden, name=name)
+        super().__init__(dataclasses.replace(spec, action_size=1), settings, name=name)
         self._columns = columns
-        sizes = [columns.stop - columns.start, *hidden, spec.action_size - 1]
+        sizes = [columns.stop - columns.start, *settings.actor_hidden, spec.action_size - 1]
         self.what = StackedMlp(spec.num_agents, sizes) if spec.action_size > 1 else None
 
     def outputs(self, observation: tf.Tensor, members: tuple[int, ...] | None = None) -> tf.Tensor:
         when = super().outputs(observation, members)
         if self.what is None:
             return when
-        return tf.concat([when, swap(self.what(swap(observation[..., self._columns])))], axis=-1)
+        what = self.what(self.standardized(swap(observation))[..., self._columns])
+        return tf.concat([when, swap(what)], axis=-1)
 
     def squash(self, outputs: tf.Tensor) -> tf.Tensor:
         return tf.concat([tf.sigmoid(outputs[..., :1]), tf.tanh(outputs[..., 1:])], axis=-1)
@@ -74,8 +74,8 @@ class BernoulliAgent(Matd3Agent):
         self, spec: TeamSpec, settings: Td3Settings, columns: slice, entropy: float
     ) -> None:
         """`entropy` weighs that of the yes or no."""
-        actors = _WhenAndWhat(spec, settings.actor_hidden, columns)
-        critics = PairwiseCritic(spec, settings.critic_hidden, shared=True)
+        actors = _WhenAndWhat(spec, settings, columns)
+        critics = PairwiseCritic(spec, settings, shared=True)
         super().__init__(spec, settings, actors=actors, critics=critics)
         self._entropy = entropy
 

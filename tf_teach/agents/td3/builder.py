@@ -12,6 +12,7 @@ from tf_teach.agents.learner import Learner, LearnerBuilder
 from tf_teach.agents.td3 import bernoulli, gumbel
 from tf_teach.agents.td3.agent import Matd3Agent
 from tf_teach.agents.td3.learner import Td3Learner
+from tf_teach.agents.td3.recurrent import RecurrentAgent
 from tf_teach.agents.td3.settings import Td3Settings
 
 
@@ -24,7 +25,8 @@ class Td3(Td3Settings):
     """
 
     def __call__(self, spec: TeamSpec, learners: tuple[int, ...], shared: bool = False) -> Learner:
-        return Td3Learner(Matd3Agent(spec, self, learners, shared))
+        kind = RecurrentAgent if self.memory else Matd3Agent
+        return Td3Learner(kind(spec, self, learners, shared))
 
     def sharing(self) -> LearnerBuilder:
         """Builds teams that have one actor, and one pair of critics of their mean reward."""
@@ -32,8 +34,9 @@ class Td3(Td3Settings):
 
     def bernoulli(self, spec: TeamSpec, what_from: slice, entropy: float, steps: int) -> Learner:
         """A learner whose action is the probability of a yes, and then a vector."""
-        return Td3Learner(bernoulli.BernoulliAgent(spec, self, what_from, entropy), steps)
+        agent = bernoulli.BernoulliAgent(spec, self.without_memory(), what_from, entropy)
+        return Td3Learner(agent, steps)
 
     def gumbel(self, spec: TeamSpec, steps: int) -> Learner:
         """A learner whose action is a yes or no, by its sign, and then a vector."""
-        return Td3Learner(gumbel.GumbelAgent(spec, self), steps)
+        return Td3Learner(gumbel.GumbelAgent(spec, self.without_memory()), steps)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import tensorflow as tf
 
+from tf_teach.agents.normalizers import Rows
 from tf_teach.agents.td3.kernels import product
 from tf_teach.compute import replicas
 
@@ -36,22 +37,35 @@ class StackedMlp(tf.keras.layers.Layer):
             for weight in (kernel, bias):
                 weight.assign(generator.uniform(-bound, bound, weight.shape).astype(np.float32))
 
-    def call(self, x: tf.Tensor, members: Sequence[int] | None = None) -> tf.Tensor:
+    def call(
+        self, x: tf.Tensor, members: Sequence[int] | None = None, others: Sequence[tf.Tensor] = ()
+    ) -> tf.Tensor:
         """[M, B, input] to [M, B, output], through the M `members` or all of them.
 
-        An input of [1, B, input] goes to every member; a stack of one takes every input.
+        An input of [1, B, input] goes to every member; a stack of one takes every input. `others`
+        are added to the first layer's outputs.
         """
         for layer, weights in enumerate(zip(self._kernels, self._biases, strict=True)):
-            if members is not None and self.members > 1 and members != tuple(range(self.members)):
-                weights = tuple(tf.stack([weight[m] for m in members]) for weight in weights)
             x = tf.nn.relu(x) if layer else x
-            kernel, bias = map(tf.convert_to_tensor, weights)
+            kernel, bias = map(rows_of(members), weights)
             if kernel.shape[0] == 1:
                 rows = product(tf.reshape(x, [1, -1, x.shape[-1]]), kernel)
                 x = tf.reshape(rows, [x.shape[0], -1, rows.shape[-1]]) + bias
             else:
                 x = product(tf.tile(x, [kernel.shape[0] // x.shape[0], 1, 1]), kernel) + bias
+            x = x if layer else sum(others, x)
         return x
+
+
+def rows_of(members: Sequence[int] | None) -> Rows:
+    """Picks some members' rows of a stacked weight. A single row serves them all."""
+
+    def rows(weight: tf.Tensor) -> tf.Tensor:
+        if members is None or weight.shape[0] == 1 or members == tuple(range(weight.shape[0])):
+            return tf.convert_to_tensor(weight)
+        return tf.stack([weight[member] for member in members])
+
+    return rows
 
 
 def randomize(networks: Iterable[tf.keras.layers.Layer], seed: np.ndarray) -> None:

@@ -256,6 +256,11 @@ class Walk:
         self.words.update(re.findall(r"\w+", text))
         if _NAMES_CODE.fullmatch(text):
             self._follow_named_code(text)
+        # A Gymnasium id stands for what was registered, whose code nothing else may import.
+        registry = getattr(sys.modules.get("gymnasium"), "registry", {})
+        if spec := registry.get(text.rpartition(":")[2]):
+            registered = [spec.entry_point, spec.kwargs, spec.max_episode_steps]
+            self._follow(registry, "gymnasium.registry", spec.id, registered)
         path = Path(os.path.expanduser(text))  # noqa: PTH111  Path's own raises for "~x".
         # A path made from `__file__` changes when the project moves, and means the same.
         if path.is_absolute() and not self._is_root:
