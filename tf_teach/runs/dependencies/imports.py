@@ -29,6 +29,12 @@ def plain_name(module: str, file: str | None) -> str:
     return module if module == "__main__" or stem in ("__init__", module.split(".")[-1]) else stem
 
 
+def is_our_stack(module: str) -> bool:
+    """Whether it is part of Python, or of a library that an upgrade of tf_teach may change."""
+    top = module.partition(".")[0]
+    return top in sys.stdlib_module_names or bool(_OUR_STACK.fullmatch(module))
+
+
 def behind(modules: Iterable[str], whole_packages: Iterable[str] = ()) -> dict[str, Path]:
     """The paths that hold these modules and all that they import, under names for messages.
 
@@ -44,7 +50,7 @@ def behind(modules: Iterable[str], whole_packages: Iterable[str] = ()) -> dict[s
             continue
         seen.add(name)
         top = name.partition(".")[0]
-        if top in sys.stdlib_module_names or _OUR_STACK.fullmatch(name):
+        if is_our_stack(name):
             continue
         pending.append(name.rpartition(".")[0])
         if not (file := _locate(name)[0]) or (origin := origins.of_file(file)) is Origin.OURS:

@@ -48,12 +48,14 @@ class Walk:
         words: The names and strings in the user's code.
     """
 
-    def __init__(self, roots: Mapping[str, Any], strict: bool = False) -> None:
+    def __init__(self, roots: Mapping[str, Any], strict: bool = False, lazy: bool = True) -> None:
         """
         Args:
             roots: Where to start, by name.
             strict: Also counts the state that the code changes as it runs, the insides of library
                 objects, and gin bindings. What can't be described then never matches again.
+            lazy: Also follows code that a function imports, or a string names, if it is loaded by
+                now. Without it, the digests are the same before and after the code first runs.
         """
         self.modules: set[str] = set()
         self.named_modules: set[str] = set()
@@ -62,6 +64,7 @@ class Walk:
         self.homes: set[Path] = set()
         self.words: set[str] = set()
         self._strict, self._folder, self._is_root = strict, Path.cwd(), True
+        self._lazy = lazy
         self._digests: dict[str, list[str]] = collections.defaultdict(list)
         self._variables: dict[str, set[str]] = {}  # How `Summary.changes` would name each label.
         self._changes: set[str] = set()
@@ -178,6 +181,7 @@ class Walk:
             scope = _closure(call).get("scope_components")
             return scope, self._describe(kind.__base__)
         if origins.of_namespace(namespace) is not Origin.USER:
+            self._note_home(kind.__qualname__, str(kind.__module__))
             return kind.__qualname__
         name = f"{_module_name(namespace)}.{kind.__qualname__}"
         members = {
@@ -204,6 +208,7 @@ class Walk:
             for key in sorted(closure.keys() - {"__class__"}):
                 self._follow(function, name, key, closure[key])
             if not is_users:
+                self._note_home(name, str(namespace.get("__name__")))
                 return name
             self.homes.add(self._folder)
             defaults = function.__defaults__, function.__kwdefaults__
@@ -232,7 +237,7 @@ class Walk:
                         self._follow_bindings(selector, scope)
                 elif not inspect.isclass(wrapped) and origins.of(wrapped) is not Origin.OURS:
                     self._follow_bindings(selector)
-        holders: list[Any] = [sys.modules.get(name) for name in sorted(code.imports)]
+        holders: list[Any] = [sys.modules.get(name) for name in sorted(code.imports) if self._lazy]
         for name in sorted(code.global_names & namespace.keys() - {"__name__"}):
             self._follow(namespace, _module_name(namespace), name, namespace[name])
             holders.append(namespace[name])
@@ -251,6 +256,8 @@ class Walk:
                         holders.append(value)
 
     def _string(self, text: str) -> str:
+        if not (self._lazy or text.startswith("/")):  # Only an absolute path is rewritten below.
+            return text
         if len(text) > _LONGEST_PATH or not text:
             return text
         self.words.update(re.findall(r"\w+", text))
@@ -292,6 +299,12 @@ class Walk:
                 self._follow(
                     vars(module), _module_name(vars(module)), attribute, vars(module)[attribute]
                 )
+
+    def _note_home(self, name: str, module: str) -> None:
+        """Libraries reuse names: every task of PettingZoo's has a class called `raw_env`."""
+        if not (imports.is_our_stack(module) or module.startswith("tf_teach.")):
+            homes = self._digests[f"the module of {name}"]
+            homes += {module} - set(homes)
 
     def _note_configurable(self, code: Any) -> None:
         for entry in _registrations(code):
