@@ -173,3 +173,21 @@ def test_a_damaged_value_changes_no_figure_unless_its_run_is_named(name, damage,
     assert all(curve.values.tolist() == [7, 7] for curve in curves)
     if [row.seeds for row in report.rows] != [3, 3, 3] or len(curves) < 6:
         assert any(str(path.parent) in x or "not pooled" in x for x in report.warnings)
+
+
+def test_teach_runs_are_told_apart_by_task_and_compared_by_steps(tmp_path):
+    for name, agents in (("small", 3), ("large", 5)):
+        settings = {
+            "train.experiment": "@Teach()",
+            "Teach.environment": "'mpe2.spread:make'",
+            "Teach.arguments": f"{{'N': {agents}}}",
+            "Teach.max_steps": "None",
+            "Teach.steps": "900",
+        }
+        curves = {"return": ([0, 30], [0.0, 1.0], [0, 900])}
+        store(tmp_path / f"runs/mine_{name}", 0, {"final_return": 1.0}, curves, settings)
+    report = tf_teach.report(tmp_path / "runs", out_dir=tmp_path / "report")
+    assert any("the environments differ" in text for text in report.warnings)
+    tasks = json.loads((tmp_path / "report/marl_eval.json").read_text())["mpe2.spread:make"]
+    assert set(tasks) == {f"mpe2.spread:make(arguments={{'N': {n}}})" for n in (3, 5)}
+    assert all(x["mine"]["seed_0"]["step_2"]["step_count"] == 900 for x in tasks.values())

@@ -13,12 +13,14 @@ from pathlib import Path
 
 from tf_teach.analysis import results
 from tf_teach.analysis.results import FinishedRun, Result
+from tf_teach.config import python_values
 from tf_teach.errors import RunFolderError
 from tf_teach.runs import record
 
 _FEWEST_SEEDS = 5
 _SEEDS = re.compile(r"train\.seed|(.*/)?(Matd3Training|Session)\.report_seed")
-_STEP_BUDGETS = re.compile(r"(.*/)?(Matd3Training|Session|Lala)\.steps")
+_STEP_BUDGETS = re.compile(r"(.*/)?(Matd3Training|Session|Lala|Teach)\.steps")
+_TEACH_TASK = ("Teach.environment", "Teach.arguments", "Teach.max_steps")
 
 
 @dataclasses.dataclass
@@ -30,6 +32,7 @@ class Group:
         name: What the run folders are called. It is the label, unless another group took that.
         control: The control's name, or "".
         settings: All but the seeds.
+        fingerprint: The user's code and data behind its first run.
         results: By seed.
     """
 
@@ -37,22 +40,33 @@ class Group:
     name: str
     control: str
     settings: dict[str, str]
+    fingerprint: dict[str, str | None]
     results: dict[int, Result] = dataclasses.field(default_factory=dict)
 
     @functools.cached_property
     def environment(self) -> str:
-        """The environment's name in gin. A method of one's own need not have one."""
+        """Its name in gin, or the one given to `Teach`. A method of one's own may have none."""
         experiment = self.settings["train.experiment"].strip("@()")
-        return self.settings.get(f"{experiment}.environment", "unnamed").strip("@()")
+        name = self.settings.get(f"{experiment}.environment", "unnamed").strip("@()'\"")
+        return name.removeprefix(f"%{python_values.PREFIX}")
+
+    @functools.cached_property
+    def task_settings(self) -> dict[str, str]:
+        """Those that say what the task is."""
+        owner = self.environment.rpartition(":")[2]
+        return {
+            key: x
+            for key, x in sorted(self.settings.items())
+            if key.startswith(f"{owner}.") or (key in _TEACH_TASK and x != "None")
+        }
 
     @functools.cached_property
     def task(self) -> str:
         """The environment, as a call with its settings. Macros are replaced by their values."""
-        prefix = f"{self.environment}."
         arguments = [
-            f"{key.removeprefix(prefix)}={self.settings.get(x[1:], x) if x[:1] == '%' else x}"
-            for key, x in sorted(self.settings.items())
-            if key.startswith(prefix) and key != "PettingZoo.global_state"  # Only critics see it.
+            f"{key.rpartition('.')[2]}={self.settings.get(x[1:], x) if x[:1] == '%' else x}"
+            for key, x in self.task_settings.items()
+            if key not in ("Teach.environment", "PettingZoo.global_state")  # Only critics see it.
         ]
         return f"{self.environment}({', '.join(arguments)})"
 
@@ -76,7 +90,8 @@ def collect(paths: Iterable[Path]) -> tuple[list[Group], list[str]]:
         for control in dict.fromkeys(control for run in pool for control in run.results):
             suffix = control and f": {control}"
             own = {run.seed: run.results[control] for run in pool if control in run.results}
-            groups.append(Group(label + suffix, name + suffix, control, pool[0].settings, own))
+            about = pool[0].settings, pool[0].fingerprint
+            groups.append(Group(label + suffix, name + suffix, control, *about, own))
             warnings += _gaps(groups[-1], pool)
     if len({str(run.versions) for pool in pools for run in pool if run.versions}) > 1:
         warnings.append("The runs were made with different package versions.")
@@ -160,6 +175,14 @@ def _doubts(groups: list[Group]) -> Iterator[str]:
             lengths[max(getattr(curve, unit)[-1] for curve in curves)].append(group.label)
     if len(tasks := {group.task for group in groups}) > 1:
         yield f"Not comparable: the environments differ, {' and '.join(sorted(tasks))}."
+    unnamed = [x for x in groups if python_values.PREFIX in str(x.task_settings)]
+    for other in unnamed[1:]:
+        changes = record.conflicts(unnamed[0].fingerprint, other.fingerprint)
+        if changes and other.task == unnamed[0].task:
+            yield (
+                f"Perhaps not comparable: the environments of {unnamed[0].label} and {other.label} "
+                f"were passed from Python, and the runs differ in {', '.join(changes)}."
+            )
     # A budget in steps is overshot by a little, and not equally in every run.
     if lengths and max(lengths) > min(lengths) * (1.05 if unit == "steps" else 1):
         listing = "; ".join(f"{n:.0f} for {', '.join(who)}" for n, who in lengths.items())

@@ -17,10 +17,11 @@ import numpy as np
 from tf_teach.analysis.curves import shared_range
 from tf_teach.analysis.groups import Group, curve_unit
 from tf_teach.analysis.results import Result
+from tf_teach.runs.folder import safe_name
 
 FINAL = "final_in_place_of_absolute_metrics"
-"""marl-eval's `absolute_metrics` are the best policy's, on ten times the episodes. A run keeps only
-its final policy, so we don't use that key. marl-eval aggregates any with "absolute" in it."""
+"""marl-eval's `absolute_metrics` are the best policy's, on ten times the episodes. A run's summary
+is not that, so we don't use that key. marl-eval aggregates any with "absolute" in it."""
 
 _IN_SUMMARY = {"return": "final_return", "success": "success_rate", "steps": "mean_steps"}
 
@@ -65,11 +66,16 @@ def _algorithm(group: Group, groups: Sequence[Group]) -> str:
     def words(name: str) -> list[str]:
         return re.findall(r"[_,+:]*[^_,+:]+", name)
 
+    if "Teach.environment" in group.settings:
+        # By default, such a run's folder is named after its task alone.
+        default = group.name.startswith(safe_name(group.environment).lstrip("._")[:90])
+        if default and not group.control:
+            return "Teach"
     name = words(group.name)
     for other in groups:
         if other.task != group.task and other.control == group.control:
             differences = group.settings.items() ^ other.settings.items()
-            if all(key.startswith(f"{group.environment}.") for key, _ in differences):
+            if all(key in group.task_settings | other.task_settings for key, _ in differences):
                 name = [word for word in name if word in words(other.name)]
     return ("".join(name).lstrip("_,+: ") or group.name).replace(",", ";")
 

@@ -5,10 +5,8 @@ from __future__ import annotations
 import concurrent.futures
 import contextlib
 import dataclasses
-import hashlib
 import itertools
 import logging
-import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
@@ -18,6 +16,7 @@ from tf_teach.cluster.trial import Trial
 from tf_teach.config import files as config_files
 from tf_teach.config import name_clashes
 from tf_teach.errors import ConfigError, UserError
+from tf_teach.runs.folder import safe_name
 from tf_teach.terminal import progress
 
 MAX_RUNS = 100_000
@@ -52,7 +51,7 @@ def plan(
     for seed, names, bindings in itertools.product(seeds, configs, itertools.product(*choices)):
         files = tuple(config_files.find(name) for name in names)
         label = ",".join(["+".join(path.stem for path in files), *bindings])
-        folder = root_dir / _folder_name(label) / f"seed{seed}"
+        folder = root_dir / safe_name(label) / f"seed{seed}"
         if folder in trials:
             raise ConfigError(f"Two runs of this sweep would share {folder}.")
         trials[folder] = Trial(files, (*gin_params, *bindings), seed, folder)
@@ -132,12 +131,3 @@ def _is_not_a_cancelled_reconnection(record: logging.LogRecord) -> bool:
 def _as_gin(value: object) -> str:
     """A string that starts with @ or % is a gin reference; other values are literals."""
     return value if isinstance(value, str) and value.startswith(("@", "%")) else repr(value)
-
-
-def _folder_name(label: str) -> str:
-    name = re.sub(r"[^\w.,=+-]+", "_", re.sub(r"""['"@() ]""", "", label))
-    return (
-        name
-        if len(name) <= 100
-        else f"{name[:90]}-{hashlib.sha256(label.encode()).hexdigest()[:8]}"
-    )

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -40,6 +42,14 @@ def wait_until_free(root: Path, seconds: float) -> None:
     if (root / _LOCK).exists():
         with contextlib.suppress(filelock.Timeout), filelock.FileLock(root / _LOCK, seconds):
             pass
+
+
+def safe_name(label: str) -> str:
+    """A folder name that reads like the label, and needs no quotes in a shell."""
+    name = re.sub(r"[^\w.,=+-]+", "_", re.sub(r"""['"@() ]""", "", label))
+    if len(name) <= 100:
+        return name
+    return f"{name[:90]}-{hashlib.sha256(label.encode()).hexdigest()[:8]}"
 
 
 def read_json(path: Path) -> dict[str, Any]:
