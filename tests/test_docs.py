@@ -16,8 +16,8 @@ DOCS = Path(__file__).parent.parent / "docs"
 MIRROR = Path(__file__).parent / "data/mirror.gin"
 
 
-def sample(page):
-    return re.search(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)[1]
+def sample(page, number=0):
+    return re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)[number]
 
 
 def test_the_batched_environment_learns(tmp_path):
@@ -41,7 +41,7 @@ def test_the_notebook_trains_evaluates_sweeps_and_reports(tmp_path, monkeypatch,
     # A file in the working folder is found before the shipped one of that name.
     small = f"include '{MIRROR}'\nHmat.controls = {{'no_advice': @NoAdvice()}}"
     Path("hmat_one_box.gin").write_text(small)
-    exec(sample("python-api.md"), {})
+    exec(sample("python-api.md", 1), {})
     shown = capsys.readouterr().out
     assert "'episodes': 200" in shown
     assert "| auc | hmat_one_box,student_Td3.imitation=0.0: no_advice | 1 |" in shown

@@ -32,7 +32,7 @@ def test_the_examples_and_the_manual_import_listed_names_only():
 
 
 def test_the_gin_names_are_exactly_those_listed():
-    for module in ("hmat.experiment", "lala.experiment", "runs.job"):
+    for module in ("agents.teach", "hmat.experiment", "lala.experiment", "runs.job"):
         pkgutil.resolve_name(f"tf_teach.{module}")
     for module in ("box_push", "navigation", "from_pettingzoo"):
         pkgutil.resolve_name(f"environments.{module}")

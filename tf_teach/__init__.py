@@ -4,7 +4,7 @@ Importing this package is quick: TensorFlow loads when a function first needs it
 """
 
 from tf_teach.analysis.outcome import Outcome
-from tf_teach.api import collect, evaluate, report, serve_replay, sweep, train
+from tf_teach.api import collect, evaluate, report, serve_replay, sweep, teach, train
 from tf_teach.errors import UserError
 
 __all__ = [
@@ -15,5 +15,6 @@ __all__ = [
     "report",
     "serve_replay",
     "sweep",
+    "teach",
     "train",
 ]

@@ -8,12 +8,13 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tf_teach.analysis.outcome import Outcome
 from tf_teach.cluster import sweeps
-from tf_teach.config import checks, name_clashes
+from tf_teach.config import checks, import_names, name_clashes
 from tf_teach.config import files as config_files
+from tf_teach.config.python_values import GinParams, Params
 from tf_teach.errors import ConfigError
 from tf_teach.terminal import caller, quiet
 
@@ -22,10 +23,55 @@ if TYPE_CHECKING:
     from tf_teach.runs.job import Job
 
 
+_TEACH = config_files.SHIPPED / "teach.gin"
+
+
+@caller.borrowed_process()
+def teach(
+    environment: Any,
+    *,
+    steps: int | float,
+    max_steps: int | None = None,
+    seed: int | None = None,
+    root_dir: str | Path | None = None,
+    gin_params: GinParams = (),
+) -> Outcome:
+    """Trains a team on a task, with the default learner for its action space.
+
+    The same call continues a stopped run, or returns a finished one. More `steps` extend it.
+
+    Args:
+        environment: A function or class that makes a PettingZoo parallel or Gymnasium environment;
+            `"module:factory"`; `"path/to/file.py:factory"`; a Gymnasium id; or a
+            `BatchedEnvironment`, its class or a function that returns one.
+        steps: The environment steps to learn from.
+        max_steps: Truncates episodes. It is needed only if they don't end by themselves.
+        seed: 0 by default.
+        root_dir: The run folder; `runs/<environment>-seed<seed>` by default.
+        gin_params: As for `train`. `Teach.arguments` holds the factory's keyword arguments.
+
+    Raises:
+        UserError: With one line that names the cause.
+    """
+    own: dict[str, Any] = {"Teach.steps": checks.as_count("steps", steps)}
+    if max_steps is not None:
+        own["Teach.max_steps"] = checks.as_count("max_steps", max_steps)
+    # With a name in place of the object, config.gin is enough to make the environment again.
+    own["Teach.environment"] = import_names.name_of(environment) or environment
+    if type(environment) is functools.partial and not environment.args:
+        name = import_names.name_of(environment.func)
+        if name and not any("Teach.arguments" in x for x in Params.of(gin_params).lines):
+            own |= {"Teach.environment": name, "Teach.arguments": environment.keywords}
+    with _built([_TEACH], Params.of(own, gin_params), seed, root_dir) as (job, root):
+        from tf_teach.runs import training
+
+        return Outcome(root, training.execute(job, root))
+
+
 @caller.borrowed_process()
 def train(
     *gin_files: str | Path,
-    gin_params: Sequence[str] = (),
+    gin_params: GinParams = (),
     root_dir: str | Path | None = None,
     seed: int | None = None,
     replay_address: str | None = None,
@@ -36,7 +82,8 @@ def train(
 
     Args:
         gin_files: A config, then any overlays: paths, or names of shipped files.
-        gin_params: Bindings that apply after the files, such as `"Hmat.teaching_sessions = 5"`.
+        gin_params: Bindings that apply after the files, such as `["Hmat.teaching_sessions = 5"]`,
+            or a dict of Python values, in which a string that starts with @ or % is a reference.
         root_dir: The run folder; `runs/<config>-seed<seed>` by default.
         seed: Overrides the config's `train.seed`, which is 0 by default.
         replay_address: HOST:PORT of `serve_replay`. Collectors then do the playing.
@@ -48,7 +95,7 @@ def train(
     """
     if replay_address is not None:
         _check_server(replay_address, deadline_seconds)
-    with _built(gin_files, gin_params, seed, root_dir, tpu=tpu) as (job, root):
+    with _built(gin_files, Params.of(gin_params), seed, root_dir, tpu=tpu) as (job, root):
         from tf_teach.cluster.replay_connection import ReplayConnection
         from tf_teach.runs import training
 
@@ -63,7 +110,7 @@ def train(
 @caller.borrowed_process()
 def serve_replay(
     *gin_files: str | Path,
-    gin_params: Sequence[str] = (),
+    gin_params: GinParams = (),
     root_dir: str | Path | None = None,
     seed: int | None = None,
     port: int = 8008,
@@ -78,7 +125,7 @@ def serve_replay(
     """
     if port not in range(2**16):
         raise ConfigError(f"The port must be from 0 to 65535, not {port!r}.")
-    with _built(gin_files, gin_params, seed, root_dir, "-replay") as (job, root):
+    with _built(gin_files, Params.of(gin_params), seed, root_dir, "-replay") as (job, root):
         from tf_teach.cluster import hosts
 
         hosts.serve(job, root, port, listen_everywhere)
@@ -88,13 +135,13 @@ def serve_replay(
 def collect(
     *gin_files: str | Path,
     replay_address: str,
-    gin_params: Sequence[str] = (),
+    gin_params: GinParams = (),
     seed: int | None = None,
     deadline_seconds: float = 300.0,
 ) -> int:
     """Plays for a `train` with the same arguments until it ends. Returns the iterations run."""
     _check_server(replay_address, deadline_seconds)
-    with _built(gin_files, gin_params, seed, None, "-collector") as (job, _):
+    with _built(gin_files, Params.of(gin_params), seed, None, "-collector") as (job, _):
         from tf_teach.cluster import hosts
 
         return hosts.collect(job, replay_address, deadline_seconds)
@@ -104,7 +151,7 @@ def collect(
 def evaluate(
     path: str | Path,
     *gin_files: str | Path,
-    gin_params: Sequence[str] = (),
+    gin_params: GinParams = (),
     episodes: int = 1000,
     seed: int = 0,
     gif: str | Path | None = None,
@@ -133,13 +180,14 @@ def evaluate(
     from tf_teach.policies import playback
     from tf_teach.runs import building, training
 
+    params = Params.of(gin_params)
     with (
-        loading.set_aside() as inherited,
-        contextlib.closing(building.build_environment(files, gin_params, inherited)) as environment,
+        loading.set_aside(params.objects) as inherited,
+        contextlib.closing(building.build_environment(files, params.lines, inherited)) as task,
         training.environment_errors(),
         quiet.native_logs_to(Path(os.devnull)),
     ):
-        return playback.evaluate(team, environment, episodes, seed, Path(gif) if gif else None)
+        return playback.evaluate(team, task, episodes, seed, Path(gif) if gif else None)
 
 
 def sweep(
@@ -147,7 +195,7 @@ def sweep(
     root_dir: str | Path,
     seeds: Iterable[int] = range(5),
     vary: Mapping[str, Sequence[object]] | None = None,
-    gin_params: Sequence[str] = (),
+    gin_params: GinParams = (),
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> sweeps.SweepOutcome:
@@ -169,7 +217,13 @@ def sweep(
     checks.count("sweep", workers=workers)
     files = [[config] if isinstance(config, str | Path) else config for config in configs]
     root = Path(root_dir).expanduser().absolute()
-    trials = sweeps.plan(files, vary or {}, seeds, gin_params, root)
+    params = Params.of(gin_params)
+    if params.objects:
+        raise ConfigError(
+            "A sweep's runs are other processes, so gin_params can't hold a Python object such as "
+            f"{next(iter(params.objects.values()))!r}. Name a factory, as 'path/to/file.py:name'."
+        )
+    trials = sweeps.plan(files, vary or {}, seeds, params.lines, root)
     with sweeps.pool(workers, scheduler) as pool:
         return sweeps.execute(trials, pool, root)
 
@@ -197,7 +251,7 @@ def report(
 @contextlib.contextmanager
 def _built(
     gin_files: Sequence[str | Path],
-    gin_params: Sequence[str],
+    params: Params,
     seed: int | None,
     root_dir: str | Path | None,
     suffix: str = "",
@@ -213,13 +267,23 @@ def _built(
     from tf_teach.runs import building
     from tf_teach.runs.dependencies import files
 
+    @functools.cache  # Building plays the environment, which may change what names it.
     def folder_for(seed: int) -> Path:
-        return Path(root_dir or f"runs/{paths[0].stem}-seed{seed}{suffix}").expanduser()
+        return Path(root_dir or f"runs/{_run_name(paths[0])}-seed{seed}{suffix}").expanduser()
 
-    with loading.set_aside() as inherited, contextlib.ExitStack() as stack:
+    with loading.set_aside(params.objects) as inherited, contextlib.ExitStack() as stack:
         stack.callback(files.stop_watching)
-        job = building.build(paths, gin_params, seed, tpu, folder_for, inherited)
+        job = building.build(paths, params.lines, seed, tpu, folder_for, inherited)
         yield job, folder_for(job.seed)
+
+
+def _run_name(config: Path) -> str:
+    """The config's name. teach.gin serves every task, so its runs take their task's."""
+    if config != _TEACH:
+        return config.stem
+    from tf_teach.agents.teach import folder_name
+
+    return folder_name()
 
 
 def _check_server(address: str, deadline_seconds: float) -> None:

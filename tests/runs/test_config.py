@@ -21,7 +21,8 @@ def settings(files, bindings=()):
 
 @pytest.mark.parametrize("name", CONFIGS)
 def test_each_shipped_config_builds_and_its_operative_config_repeats_it(name, tmp_path):
-    text, first = settings([name, "smoke.gin"], ["train.seed = 7"])
+    task = ["Teach.environment = @Navigation()", "Teach.steps = 1000"] * (name == "teach.gin")
+    text, first = settings([name, "smoke.gin"], ["train.seed = 7", *task])
     (tmp_path / "config.gin").write_text(text)
     assert settings([tmp_path / "config.gin"])[1] == first
     assert first["train.seed"] == "7"

@@ -67,6 +67,13 @@ def one_of(owner: object, choices: Iterable[Any], /, **values: Any) -> None:
     _check(f"one of {', '.join(map(repr, allowed))}", lambda x: x in allowed)(owner, **values)
 
 
+def as_count(name: str, value: Any) -> int:
+    """A count that may be written as a float, such as 5e5."""
+    if not (_is_number(value) and value >= 1 and value == int(value)):
+        raise ConfigError(f"{name} must be a whole number, 1 or more, not {value!r}.")
+    return int(value)
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or nothing if none is near."""
     nearest = difflib.get_close_matches(name, list(known), n=1)

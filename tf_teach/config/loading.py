@@ -6,14 +6,14 @@ import ast
 import contextlib
 import dataclasses
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import gin
 from gin import config_parser, utils
 
-from tf_teach.config import bindings, migration, origins, search_path
+from tf_teach.config import bindings, import_names, migration, origins, search_path
 from tf_teach.config import files as config_files
 from tf_teach.config.bindings import MACRO, TRAIN, Binding
 from tf_teach.config.messages import one_line_errors
@@ -80,8 +80,11 @@ def load(
 
 
 @contextlib.contextmanager
-def set_aside() -> Iterator[list[Binding]]:
-    """Puts the caller's gin state back afterwards. Yields their bindings of their own code."""
+def set_aside(constants: Mapping[str, Any] | None = None) -> Iterator[list[Binding]]:
+    """Puts the caller's gin state back afterwards. Yields their bindings of their own code.
+
+    `constants` are gin constants until then.
+    """
     state = gin.config
     stores = [state._CONFIG, state._OPERATIVE_CONFIG, state._IMPORTS, state._SINGLETONS]
     saved = [store.copy() for store in stores]
@@ -98,14 +101,33 @@ def set_aside() -> Iterator[list[Binding]]:
                 own.append(Binding(key[0], MACRO, "value", state._CONFIG[key]["value"]))
     gin.enter_interactive_mode()  # A module that is imported again registers its names again.
     try:
+        for name, value in (constants or {}).items():
+            state._CONSTANTS[name] = value
         with gin.config_scope(None):
             yield own
     finally:
+        for name in constants or ():
+            state._CONSTANTS.pop(name)
         for store, content in zip(stores, saved, strict=True):
             store.clear()
             store.update(content)
         state._set_config_is_locked(locked)
         state._INTERACTIVE_MODE = interactive
+
+
+def is_constant(value: object) -> bool:
+    return any(value is x for _, x in gin.config._CONSTANTS.items())
+
+
+def record_imports() -> None:
+    """Makes `config.gin` import the user's configurables that were called, if no gin file did."""
+    imported = {statement.module for statement in gin.config._IMPORTS}
+    for _, selector in list(gin.config._OPERATIVE_CONFIG):
+        code = gin.config._REGISTRY[selector].wrapped
+        ours = origins.of(code) is Origin.OURS or selector.startswith(("gin.", "tf_agents."))
+        if not (ours or code.__module__ in imported) and import_names.can_import(code.__module__):
+            _parse(f"import {code.__module__}", None, gin.config.ParseContext())
+            imported.add(code.__module__)
 
 
 def _parse(text: str, path: Path | None, context: Any) -> list[Binding]:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import gin
 
-from tf_teach.config import name_clashes, origins
+from tf_teach.config import bindings, name_clashes, origins, python_values
 from tf_teach.config.checks import suggestion
 from tf_teach.errors import ConfigError
 
@@ -41,7 +41,7 @@ def one_line_errors(where: str = "") -> Iterator[None]:
         cause = error.msg if isinstance(error, SyntaxError) else str(error)
         cause = cause.strip().partition("\n")[0]
         if cause.startswith("macro()") and (macro := re.search(r"in scope '(.+)'", str(error))):
-            cause = f"The macro %{macro[1]} is used and never set."
+            cause = _unset(macro[1])
         cause += _nearest(cause)
         if re.search("No module named|has no attribute|cannot import|No configurable", cause):
             cause += name_clashes.hint()
@@ -67,6 +67,22 @@ def users_line(error: BaseException) -> str:
         if origins.of_namespace(frame.f_globals) is origins.Origin.USER:
             return f"{frame.f_code.co_filename}, line {line}"
     return ""
+
+
+def _unset(macro: str) -> str:
+    users = [
+        f"{scope}/{selector.rpartition('.')[2]}.{parameter}".lstrip("/")
+        for (scope, selector), values in gin.config._CONFIG.items()
+        for parameter, value in values.items()
+        if any(x.config_key == (macro, bindings.MACRO) for x in bindings.references(value))
+    ]
+    if not (users and macro.startswith(python_values.PREFIX)):
+        return f"The macro %{macro} is used and never set."
+    return (
+        f"{users[0]} was given a Python object, {macro.removeprefix(python_values.PREFIX)}, which "
+        f"config.gin can't hold. Give it again, with gin_params={{'{users[0]}': ...}}. A factory "
+        "can also be named, as 'path/to/file.py:name'."
+    )
 
 
 def _nearest(cause: str) -> str:

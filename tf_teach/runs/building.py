@@ -56,7 +56,7 @@ def build(
     opened = files.watch()
     params = [*gin_params, *([] if seed is None else [f"train.seed = {seed}"])]
     config = _load(gin_files, params, inherited)
-    if folder_for and lifecycle.holds_a_run(root := folder_for(_configured("seed", 0))):
+    if folder_for and lifecycle.holds_a_run(root := folder_for(_seed())):
         config = _load(gin_files, params, inherited, Record.read(root).shipped)
     with replicas.learners_on(devices.strategy(tpu)), one_line_errors():
         job = Job()
@@ -82,8 +82,11 @@ def build_environment(
     config = _load(gin_files, gin_params, inherited)
     if not (experiment := gin.get_bindings(Job, resolve_references=False).get("experiment")):
         raise ConfigError(_NO_EXPERIMENT)
-    with gin.config_scope(experiment.scopes):
-        environment = _configured("environment", None, experiment.configurable.wrapper)
+    owner = experiment.configurable.wrapper
+    # `train.experiment` may name a function that returns an experiment.
+    make = getattr(owner, "configured_environment", Experiment.configured_environment)
+    with gin.config_scope(experiment.scopes), one_line_errors():
+        environment = make(lambda name: _bound(name, None, owner))
     checks.instance(experiment.configurable.name, BatchedEnvironment, environment=environment)
     with contextlib.ExitStack() as on_error:
         on_error.callback(environment.close)
@@ -130,7 +133,11 @@ def _excusing_training(config: Sequence[Binding]) -> list[Binding]:
     ]
 
 
-def _configured(parameter: str, default: Any, owner: Any = Job) -> Any:
-    value = gin.get_bindings(owner, resolve_references=False).get(parameter, default)
+def _seed() -> int:
     with one_line_errors():
-        return copy.deepcopy(value)  # A gin reference is evaluated when it is copied.
+        return _bound("seed", 0, Job)
+
+
+def _bound(parameter: str, default: Any, owner: Any) -> Any:
+    value = gin.get_bindings(owner, resolve_references=False).get(parameter, default)
+    return copy.deepcopy(value)  # A gin reference is evaluated when it is copied.

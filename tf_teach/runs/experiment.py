@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+from collections.abc import Callable
 from typing import Any
 
 from tf_teach.runs.collection import Collection, Iteration
@@ -37,6 +38,11 @@ class Experiment(abc.ABC):
     def collection(self) -> Collection | None:
         """What `launchers.collect` does; None if the run can't be spread over hosts."""
         return None
+
+    @classmethod
+    def configured_environment(cls, setting: Callable[[str], Any]) -> Any:
+        """Its environment alone, for `evaluate`. `setting` gives a parameter's bound value."""
+        return setting("environment")
 
     def close(self) -> None:  # noqa: B027
         """Releases its environments."""

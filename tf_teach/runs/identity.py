@@ -144,4 +144,6 @@ class Identity:
             settings[self.budget] = settings[value[1:]]
             if not any(re.search(rf"{re.escape(value)}\b", x) for x in settings.values()):
                 del settings[value[1:]]
+        if value.endswith(".0"):  # As 5e5 is written.
+            settings[self.budget] = value.removesuffix(".0")
         return settings
