@@ -98,8 +98,9 @@ def unroll(
     position: Position,
     slots: int,
     reset_seed: tf.Tensor | None = None,
+    limit: tf.Tensor | None = None,
 ) -> Unroll:
-    """Records T = `slots` slots.
+    """Records T = `slots` slots. Those from number `limit` on stay empty.
 
     With a `reset_seed`, a copy whose episode has ended starts another. Without one it stays idle,
     and the unroll stops early once all copies are.
@@ -127,8 +128,13 @@ def unroll(
         values = tf.nest.flatten(record)
         return t + 1, position, [tape.write(t, x) for tape, x in zip(tapes, values, strict=True)]
 
+    def goes_on(t: tf.Tensor, position: Position, tapes: list[tf.TensorArray]) -> tf.Tensor:
+        return (t < (slots if limit is None else limit)) & (
+            resets or tf.reduce_any(position.running)
+        )
+
     _, last, tapes = tf.while_loop(
-        lambda t, position, tapes: resets or tf.reduce_any(position.running),
+        goes_on,
         body,
         (tf.constant(0), position, tapes),
         maximum_iterations=slots,

@@ -35,13 +35,14 @@ def play(
     slots: int,
     noise: Any = (),
     reset_seed: tf.Tensor | None = None,
+    limit: tf.Tensor | None = None,
 ) -> tuple[Trajectory, tf.Tensor, Position]:
     """One unroll, in a compiled graph, with its `Tally` as a vector and the position after it."""
 
     def act(time_step: TimeStep, state: Any, t: tf.Tensor) -> Any:
         return policy.act(time_step, state, tf.nest.map_structure(lambda x: tf.gather(x, t), noise))
 
-    played = unroll(environment, act, position, slots, reset_seed)
+    played = unroll(environment, act, position, slots, reset_seed, limit)
     finished = tf.cast(played.finished, tf.float32)
     steps = tf.cast(played.trajectory.played, tf.float32) * environment.horizon
     returns = finished * tf.reduce_mean(played.returns, axis=-1)
@@ -91,14 +92,20 @@ class Collector:
             self._begin(seed)
             self._begun = True
 
-    def unroll(self, policy: Policy, seed: tf.Tensor, noise: Any) -> tuple[Trajectory, tf.Tensor]:
-        """The next unroll and its `Tally` as a vector. Call it in a compiled graph."""
+    def unroll(
+        self, policy: Policy, seed: tf.Tensor, noise: Any, limit: tf.Tensor | None = None
+    ) -> tuple[Trajectory, tf.Tensor]:
+        """The next unroll, of at most `limit` slots, and its `Tally` as a vector.
+
+        Call it in a compiled graph.
+        """
         if not self.continues:
-            return play(self.environment, policy, self._start(seed), self.slots, noise)[:2]
+            start = self._start(seed)
+            return play(self.environment, policy, start, self.slots, noise, limit=limit)[:2]
         parts = zip(self.variables.values(), tf.nest.flatten(self._layout), strict=True)
         position = tf.nest.pack_sequence_as(self._layout, [tf.cast(v, x.dtype) for v, x in parts])
         trajectory, tally, position = play(
-            self.environment, policy, position, self.slots, noise, reset_seed=seed + 3
+            self.environment, policy, position, self.slots, noise, seed + 3, limit
         )
         self._keep(position)
         return trajectory, tally

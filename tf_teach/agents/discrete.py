@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -33,6 +34,7 @@ class Sampling:
         window: Consecutive steps in a window.
         replay_steps: The replay's capacity.
         replay_windows: If set, replay holds this many windows, in place of unrolls.
+        rewarded_share: See `windows.draw`. It falls as learning rates do, since it biases values.
     """
 
     updates: int = 8
@@ -40,8 +42,9 @@ class Sampling:
     window: int = 3
     replay_steps: int = 100_000
     replay_windows: int | None = None
+    rewarded_share: float = 0.0
 
-    def updated(self, **settings: int | None) -> Sampling:
+    def updated(self, **settings: Any) -> Sampling:
         """With those settings that are not None."""
         return dataclasses.replace(self, **{name: x for name, x in settings.items() if x})
 
@@ -102,9 +105,10 @@ class DiscreteLearner(Learner):
         allowed = trajectory.action_mask[:, :-1] & trajectory.active[..., None]
         self.ever_allowed.assign(self.usual_mask | allowed.any(axis=(0, 1)))
         self.observe(trajectory)
-        if not self.replay.window:
-            count = self.updates * self.batch_size
-            trajectory = draw(trajectory, self.sampling.window, count, seed)
+        window, share = self.sampling.window, rate * self.sampling.rewarded_share
+        if share or not self.replay.window:
+            slots = None if self.replay.window else window
+            trajectory = draw(trajectory, slots, self.updates * self.batch_size, share, seed)
         metrics = self.block(trajectory, seed, np.float32(rate))
         return {name: float(value) for name, value in metrics.items()}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from typing import Any
 
 import gin
@@ -14,7 +15,7 @@ from environments.trajectory import Trajectory
 from tf_teach.agents.collector import Collector, Tally
 from tf_teach.agents.experience import Experience, for_replay
 from tf_teach.agents.learner import Learner, Losses
-from tf_teach.agents.loop import Budget, Clock, Loop, log_losses
+from tf_teach.agents.loop import MOST_POINTS, Budget, Clock, Loop, log_losses
 from tf_teach.compute.compiled import Compiled
 from tf_teach.config import bindings, checks
 from tf_teach.errors import ConfigError
@@ -103,9 +104,10 @@ class Trainer(Loop):
         super().__init__(name, collector, budget)
         self.experience = Experience(table or name, learner.policy, learner.replay, collector)
         self._cost = tf.Variable(np.zeros(2), trainable=False)  # Cached with the weights.
-        self._exploration = tf.Variable([1.0, 0.0], trainable=False)  # Scale and random share.
+        # The scale of the noise, the share of random actions, and the most slots to play.
+        self._orders = tf.Variable([1.0, 0.0, collector.slots], trainable=False)
         self._play = Compiled(self._play_unroll, environment.compilable)
-        shared = [*policy.variables.values(), self._exploration]
+        shared = [*policy.variables.values(), self._orders]
         self.collection = Collection(self.experience.name, shared, self._add_unroll, len(Tally()))
         most_steps = self.budget.episodes * environment.spec.max_steps * environment.horizon
         most_episodes = self.budget.steps or self.budget.episodes
@@ -142,7 +144,7 @@ class Trainer(Loop):
         return episodes if steps else self.budget.episodes, steps or np.nan
 
     def collect(self, run: Run, clock: Clock) -> Tally:
-        self._exploration.assign([self._rate(clock), self._random_share(clock)])
+        self._orders.assign([self._rate(clock), self._random_share(clock), self._limit(clock)])
         tally = Tally(*run.gather(self.collection, clock.iteration))
         if tally.episodes:
             mean = tally.total_return / tally.episodes
@@ -169,6 +171,14 @@ class Trainer(Loop):
 
     def _record_losses(self, run: Run, clock: Clock, losses: Losses) -> None:
         log_losses(run, self.stage, self.position(clock), losses)
+
+    def _limit(self, clock: Clock) -> int:
+        """Slots that keep to a budget in steps, and don't spend a small one in a few unrolls."""
+        if not (total := self.budget.steps):
+            return self.collector.slots
+        most = total / MOST_POINTS if self.collector.continues else total
+        each = self.collector.copies * self.environment.horizon
+        return math.ceil(min(total - clock.steps, most) / each)
 
     def _random_share(self, clock: Clock) -> float:
         if self._warming_up(clock):
@@ -210,7 +220,9 @@ class Trainer(Loop):
     def _play_unroll(self, seed: tf.Tensor) -> tuple[Trajectory, Any]:
         shape = [self.collector.slots, self.collector.copies]
         start_seed, noise_seed = self._split(seed)
-        noise = self._policy.noise(noise_seed, shape, *tf.unstack(self._exploration))
-        trajectory, tally = self.collector.unroll(self._policy, start_seed, noise)
+        scale, random_share, limit = tf.unstack(self._orders)
+        noise = self._policy.noise(noise_seed, shape, scale, random_share)
+        limit = tf.cast(limit, tf.int32) if self.budget.steps else None
+        trajectory, tally = self.collector.unroll(self._policy, start_seed, noise, limit)
         memory = state_of(self.learner.collect_policy, self._policy, trajectory.policy_state)
         return for_replay(trajectory._replace(policy_state=memory)), tally

@@ -15,12 +15,33 @@ def cut(trajectory: Trajectory, slots: int) -> Trajectory:
     return _windows(trajectory, rows.ravel(), starts.ravel(), slots)
 
 
-def draw(trajectory: Trajectory, slots: int, count: int, seed: np.ndarray) -> Trajectory:
-    """Random windows. They may overhang an unroll's ends, so that all steps are drawn alike."""
-    acted = np.pad(trajectory.active.any(axis=-1), [(0, 0), (slots - 1, slots - 1)])
-    usable = np.argwhere(np.lib.stride_tricks.sliding_window_view(acted, slots, 1).any(axis=-1))
-    rows, ends = np.random.default_rng(seed).choice(usable, count).T
-    return _windows(trajectory, rows, ends - (slots - 1), slots)
+def draw(
+    trajectory: Trajectory, slots: int | None, count: int, rewarded_share: float, seed: np.ndarray
+) -> Trajectory:
+    """Random windows. They may overhang an unroll's ends, so that all steps are drawn alike.
+
+    Args:
+        trajectory: A random sample of replay.
+        slots: A window's length; None for whole items.
+        count: How many.
+        rewarded_share: The share that is drawn from those with a reward above the median, if under
+            half have one. Rare rewards would otherwise hardly be seen.
+        seed: Decides the draw.
+    """
+    length = slots or trajectory.played.shape[1]
+    overhang = length - 1 if slots else 0
+
+    def holding(flags: np.ndarray) -> np.ndarray:
+        padded = np.pad(flags.any(axis=-1), [(0, 0), (overhang, overhang)])
+        return np.argwhere(np.lib.stride_tricks.sliding_window_view(padded, length, 1).any(axis=-1))
+
+    generator, active, reward = np.random.default_rng(seed), trajectory.active, trajectory.reward
+    usable, rewarded = holding(active), holding(active & (reward > np.median(reward[active])))
+    chosen = generator.choice(usable, count)
+    if 0 < 2 * len(rewarded) < len(usable):
+        replaced = generator.random(count) < rewarded_share
+        chosen[replaced] = generator.choice(rewarded, replaced.sum())
+    return _windows(trajectory, chosen[:, 0], chosen[:, 1] - overhang, length)
 
 
 def _windows(

@@ -33,6 +33,7 @@ ADDED: dict[str, dict[str, object]] = {
         "double": False,
         "exploration_share": 0.0,
         "mixing": None,
+        "rewarded_share": 0.0,
         "signalling": 0.0,
         "trace_decay": 0.0,
         "weight_decay": 0.0,

@@ -146,9 +146,9 @@ class SharedDqnAgent(DqnAgent):
         loss = td_loss + active_mean(own_loss, learning)
         if team.signalling:
             information = losses.action_information(values / _INFORMATION_TEMPERATURE, learning)
-            # In proportion to the errors, it only settles choices that the rewards leave open.
-            doubt = tf.stop_gradient(replicas.total(active_mean(tf.abs(errors), learning)))
-            loss -= team.signalling * self._optimizer.rate_fraction * doubt * information
+            # Where rewards are rare, settling on habits would cut the search for them short.
+            density = replicas.total(active_mean(tf.minimum(tf.abs(batch.reward), 1), learning))
+            loss -= team.signalling * self._optimizer.rate_fraction * density * information
         return LossInfo(objective(loss, values) if objective else loss, td_loss)
 
     def _errors(

@@ -49,9 +49,10 @@ class FlatQNetwork(QNetwork):
         self._comparisons = Comparisons.if_affordable(*size) if comparisons else None
         # These join the first layer through kernels of their own, so that it keeps its shape.
         first, self._mlp[0].activation = self._mlp[0].units, None
-        self._from_comparisons = self._comparisons and tf.keras.layers.Dense(first, use_bias=False)
-        self._from_memory = self.memory and tf.keras.layers.Dense(first, use_bias=False)
+        if self._comparisons:
+            self._from_comparisons = tf.keras.layers.Dense(first, use_bias=False)
         if self.memory:
+            self._from_memory = tf.keras.layers.Dense(first, use_bias=False)
             inputs = spec.observation_size + spec.num_agents * knows_identity
             self.memory.step(tf.zeros([1, memory]), tf.zeros([1, inputs]))  # Builds it.
 

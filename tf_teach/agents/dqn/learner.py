@@ -55,6 +55,8 @@ class QTeam(DiscreteLearner):
         signalling: Weighs a bonus for actions that tell of the observation. Without it, an agent
             that nobody listens to yet has no reason to say anything. It falls as rates do.
         weight_decay: AdamW's. It keeps a few rare rewards from being learned by rote.
+        rewarded_share: Where rewards are rare, the share of each batch that is drawn from windows
+            that hold one. It falls as rates do.
         updates: Updates in a block: 40, or 20 with memory.
         batch_size: Windows in an update: 24, or 12 with memory.
         window: Consecutive steps in a window: 5, or 32 with memory.
@@ -83,8 +85,9 @@ class QTeam(DiscreteLearner):
         double: bool = True,
         trace_decay: float = 0.5,
         exploration_share: float = 0.2,
-        signalling: float = 0.8,
+        signalling: float = 0.6,
         weight_decay: float = 0.3,
+        rewarded_share: float = 0.1,
         updates: int | None = None,
         batch_size: int | None = None,
         window: int | None = None,
@@ -98,7 +101,7 @@ class QTeam(DiscreteLearner):
         checks.positive(self, learning_rate=learning_rate)
         checks.optional(checks.positive)(self, reward_scale=reward_scale)
         checks.fraction(self, gamma=gamma, tau=tau, epsilon=epsilon, trace_decay=trace_decay)
-        checks.fraction(self, exploration_share=exploration_share)
+        checks.fraction(self, exploration_share=exploration_share, rewarded_share=rewarded_share)
         checks.non_negative(self, temperature=temperature, signalling=signalling)
         checks.non_negative(self, weight_decay=weight_decay)
         checks.flag(self, double=double)
@@ -128,7 +131,9 @@ class QTeam(DiscreteLearner):
             reward_scale_factor=reward_scale or 1.0,
         )
         usual = _SAMPLING_WITH_MEMORY if self.network.memory else _SAMPLING
-        usual = usual.updated(window=min(usual.window, spec.max_steps))
+        usual = usual.updated(
+            window=min(usual.window, spec.max_steps), rewarded_share=rewarded_share
+        )
         policy = QPolicy(spec, self.network, self.agent.policy)
         super().__init__(policy, usual.updated(**self._given))
         learners = range(spec.num_agents) if learners is None else learners

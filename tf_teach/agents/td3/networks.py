@@ -112,13 +112,13 @@ class Critics(network.Network):
         self._splits = [spec.num_agents * spec.observation_size, spec.state_size]
         inputs, outputs = self._sizes(spec)
         sizes = [sum(self._splits) + inputs, *settings.critic_hidden, outputs]
-        self.mlp, self._from_memory = StackedMlp(count, sizes), None
+        self.mlp = StackedMlp(count, sizes)
         normalizes = settings.normalize_observations
         self._normalizer = Normalizer(count, sum(self._splits)) if normalizes else None
         normalizes = settings.normalizes_rewards
         self.reward_normalizer = RewardNormalizer(count, settings.gamma) if normalizes else None
-        if settings.memory:
-            self._from_memory = StackedMlp(count, [spec.num_agents * settings.memory, sizes[1]])
+        memory = spec.num_agents * settings.memory
+        self._from_memory = StackedMlp(count, [memory, sizes[1]]) if memory else None
 
     def values(self, seen: Seen, actions: tf.Tensor, members: Members = None) -> tf.Tensor:
         """[B, M] values of joint actions [B, M, N, A], or of [B, 1, N, A] for all."""
