@@ -72,31 +72,34 @@ class Normalizer(tf.keras.layers.Layer):
 class RewardNormalizer(tf.keras.layers.Layer):
     """Centres and scales rewards, in a way that changes no best policy.
 
-    Centring alone would change what it is worth to end an episode. So a terminal step is also
-    charged the mean for all the steps that would have followed, and every value moves alike.
+    Each step is charged a constant. That alone would change what it is worth to end an episode, so
+    a terminal step is also charged for all the steps that would have followed. Then every value
+    moves alike. The constant is the one that makes the mean 0.
     """
 
     def __init__(self, members: int, gamma: float) -> None:
         super().__init__()
-        self._raw, self._centred = Normalizer(members, 1), Normalizer(members, 1)
+        self._means, self._centred = Normalizer(members, 2), Normalizer(members, 1, centres=False)
         self._gamma = gamma
 
     def standardize(self, trajectory: Trajectory) -> Trajectory:
-        centred = self._centre(trajectory, self._raw.mean[:, 0, 0])
+        centred = trajectory.reward - self._charge() * self._charged_steps(trajectory)
         reward = tf.math.divide_no_nan(centred, self._centred.deviation[:, 0, 0])
         return trajectory._replace(reward=tf.where(trajectory.active, reward, 0.0))
 
     def observe(self, trajectory: Trajectory, seen: np.ndarray) -> None:
         """Counts a NumPy trajectory's rewards where [B, T, N] `seen`."""
-        self._raw.observe(trajectory.reward[..., None], seen)
-        centred = self._centre(trajectory, self._raw.mean.numpy()[:, 0, 0])
-        self._centred.observe(centred[..., None], seen)
+        reward, steps = trajectory.reward, self._charged_steps(trajectory)
+        self._means.observe(np.stack([reward, steps], axis=-1), seen)
+        self._centred.observe((reward - self._charge().numpy() * steps)[..., None], seen)
 
-    def _centre(self, trajectory: Trajectory, mean: tf.Tensor) -> tf.Tensor:
-        if self._gamma == 1:
-            return trajectory.reward
-        remaining = (1 - trajectory.discount) * (self._gamma / (1 - self._gamma))
-        return trajectory.reward - mean * (1 + remaining)
+    def _charge(self) -> tf.Tensor:
+        return tf.math.divide_no_nan(*tf.unstack(self._means.mean[:, 0], axis=-1))
+
+    def _charged_steps(self, trajectory: Trajectory) -> tf.Tensor:
+        if self._gamma == 1:  # They would never end, so nothing is charged.
+            return 0 * trajectory.discount
+        return 1 + (1 - trajectory.discount) * (self._gamma / (1 - self._gamma))
 
 
 def first_items(sample: Trajectory) -> Trajectory:
