@@ -160,6 +160,8 @@ def _step(
         running = tf.reduce_any(acting, axis=1)
     else:
         paid, acting, running = before.running[:, None], after.acting, before.running & ~after.ended
+        gone = before.time_step.terminated & ~before.acting
+        after = after._replace(terminated=after.terminated | gone)
     steps = before.steps + tf.cast(before.running, tf.int32)
     running &= steps < environment.spec.max_steps
     reward = tf.where(paid, after.reward, 0.0)

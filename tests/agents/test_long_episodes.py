@@ -39,7 +39,7 @@ def test_matd3_learns_within_one_long_episode_and_resumes_in_its_middle(open_run
 
     whole = summary, _, curves = attempt("whole")
     assert (summary["steps"]["learning"], summary["episodes"]) == (6000, 0)
-    assert curves["return"]["steps"].tolist() == [0, 4000, 6000]
+    assert curves["return"]["steps"].tolist() == [0, 3000, 6000]
     assert summary["final_return"] > 0.4 * summary["random_policy"]["final_return"]
     for _ in range(10):
         with pytest.raises(InterruptedRunError):
@@ -50,6 +50,7 @@ def test_matd3_learns_within_one_long_episode_and_resumes_in_its_middle(open_run
 def test_a_q_team_learns_long_episodes_on_a_budget_of_episodes(open_run):
     params = ["Lala.environment = @Wander()", "Wander.steps = 250", "Wander.discrete = True"]
     params += ["Lala.episodes = 16", "Lala.unroll_steps = 10", "Lala.advising = None"]
+    params += ["Lala.episodes_per_cycle = 8", "Lala.updates_per_cycle = 8"]
     params += ["FlatQNetwork.widths = (16,)", "QTeam.learning_rate = 0.01", "QTeam.gamma = 0.5"]
     lala = build("parts/lala.gin", *params, "Lala.curve_episodes = 2", "Lala.final_episodes = 4")
     with open_run(lala.tables()) as run:
@@ -65,13 +66,18 @@ def test_hmat_teaches_on_long_episodes_with_budgets_in_steps(tmp_path):
     params = ["Hmat.environment = @Wander()", "Wander.steps = 300", "Wander.agents = 2"]
     params += ["Hmat.teammates = [@old/Teammate(), @Teammate()]", "old/Teammate.learns = False"]
     params += ["old/Teammate.knows = @expert/Pretraining()", "expert/Pretraining.steps = 64000"]
-    params += ["Session.steps = 900", "Session.unroll_steps = 20", "Session.report_starts = 2"]
+    params += [
+        "Schedule.round_episodes = 32",
+        "Session.steps = 900",
+        "Session.unroll_steps = 20",
+        "Session.report_starts = 2",
+    ]
     params += ["Hmat.controls = {}", "Hmat.teaching_sessions = 1", "Hmat.evaluation_sessions = 2"]
     outcome = tf_teach.train(
         "parts/hmat.gin", gin_params=[*params, *SMALL[:2], *SMALL[3:]], root_dir=tmp_path
     )
     assert outcome.summary["steps"]["learning"] == 3 * 900
-    assert 64_000 <= outcome.summary["steps"]["pretraining"] < 64_000 + 3200
+    assert 64_000 <= outcome.summary["steps"]["pretraining"] < 64_000 + 32
     assert outcome.summary["final_return"] > -0.25 * 300
     curve = json.loads((tmp_path / "curves.json").read_text())["curves"]["return"]
     assert (curve["steps"][0], curve["steps"][-1], curve["episodes"][-1]) == (0, 900, 3)
@@ -84,6 +90,7 @@ def test_evaluating_a_python_environment_does_not_disturb_the_episodes_in_progre
     seen, clock = [], Clock()
     matd3.trainer.experience.add = lambda run, played: seen.append(played.observation[0, 1:, 0, 0])
     with open_run(matd3.tables()) as run:
+        matd3.reporting.start(run, run.seed_for("starts"))
         for _ in range(3):
             clock = matd3.trainer.iterate(run, clock)
             matd3.trainer.evaluate(run, clock)
@@ -110,11 +117,18 @@ def test_a_budget_that_ends_within_the_warm_up_is_refused(budget, warm_up):
         trainer(budget, **warm_up)
 
 
-def test_a_small_budget_shortens_the_default_warm_up_and_is_never_spent_on_nothing(open_run):
-    short = trainer(Budget(32))
+def test_a_budget_in_steps_is_kept_to_within_one_step_of_each_copy(open_run):
+    short = trainer(Budget(1, steps=200))
     with open_run(short.tables()) as run:
         short.train(run)
-    assert short.learner.variables["updates"] == 2
+        assert short.clock(run).steps == 208
+
+
+def test_a_small_budget_shortens_the_default_warm_up_and_is_never_spent_on_nothing(open_run):
+    short = trainer(Budget(32))  # 320 steps, with a block of 2 updates for each 100.
+    with open_run(short.tables()) as run:
+        short.train(run)
+    assert short.learner.variables["updates"] == 3 * 2
     wasted = trainer(Budget(1, steps=320), random_episodes=100)
     with open_run(wasted.tables(), "wasted") as run, pytest.raises(ConfigError, match="nothing"):
         wasted.train(run)

@@ -42,7 +42,7 @@ def views_of(agents, seed=0, batch=3, target_order=slice(None)):
 @pytest.mark.parametrize("network", [FlatQNetwork, EQUIVARIANT, BottleneckQNetwork])
 def test_the_teams_values_are_what_each_agent_computes_alone(network):
     team, views = team_of(network, 5), views_of(5)
-    alone = [team.network(View(*(x[:, i] for x in views)))[0] for i in range(5)]
+    alone = [team.network(View(*(x[:, i] for x in views[:4])))[0] for i in range(5)]
     np.testing.assert_allclose(values_of(team, views), np.stack(alone, axis=1), atol=1e-4)
 
 
@@ -144,6 +144,5 @@ def test_a_views_previous_observation_is_never_that_of_another_episode():
     for begun, first in [(1.0, 9), (0.0, 1)]:
         memory = tf.constant([[begun]]), tf.fill([1, 1, 1, 1], 9.0)
         trajectory = Trajectory(observation, *[()] * 4, played, (), mask, policy_state=memory)
-        before, after = q_policy.views_along(trajectory)
-        assert before.previous.numpy().ravel().tolist() == [first, 1, 3, 3]
-        assert after.previous.numpy().ravel().tolist() == [1, 3, 3, 4]
+        views = q_policy.views_along(BottleneckQNetwork(Loners.spec), trajectory)
+        assert views.previous.numpy().ravel().tolist() == [first, 1, 3, 3, 4]

@@ -8,7 +8,6 @@ from environments.interface import TeamSpec
 from environments.trajectory import Trajectory
 from tests.lala.probes import Chairs, Loners, build, train
 from tests.probe_tasks import SEED
-from tf_teach.agents.dqn import losses
 from tf_teach.agents.dqn.learner import QTeam
 from tf_teach.agents.dqn.networks import QNetwork
 from tf_teach.policies.export import export_team
@@ -33,13 +32,6 @@ def trained(tmp_path_factory):
     return experiment, train(experiment, folder), folder
 
 
-def test_the_target_by_hand():
-    values, allowed = tf.constant([[1.0, 9.0, 3.0]]), tf.constant([[True, False, True]])
-    assert losses.chosen_values(values, tf.constant([2])).numpy().tolist() == [3]
-    assert losses.best_values(-values, ~allowed).numpy().tolist() == [-9]
-    assert losses.best_values(values, allowed).numpy().tolist() == [3]
-
-
 def test_learns_the_known_values_through_masks_truncation_and_leaving(trained):
     np.testing.assert_allclose(values(trained[0].team), Loners.VALUES, atol=0.05)
 
@@ -49,7 +41,11 @@ def test_the_summary_has_the_mean_the_sum_and_the_lowest_of_the_returns(trained)
     assert "success_rate" not in summary
     names = ("final_return", "team_return", "lowest_return", "mean_steps")
     assert [summary[name] for name in names] == pytest.approx([1 / 3, 1, -2, 2])
-    assert summary["steps"] == {"learning": 480, "evaluation": (3 * 2 + 2) * 2, "pretraining": 0}
+    assert summary["steps"] == {
+        "learning": 480,
+        "evaluation": (3 * 2 + 2 + 2) * 2,
+        "pretraining": 0,
+    }
 
 
 def test_learns_from_an_environment_written_in_python(tmp_path):

@@ -59,6 +59,7 @@ class Chairs(BatchedEnvironment):
 
 
 SMALL = """
+include 'gin_configs/parts/plain_q.gin'
 Lala.episodes = 240
 Lala.updates_per_cycle = 16
 Lala.window = 1

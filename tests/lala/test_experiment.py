@@ -33,7 +33,7 @@ def finished(tmp_path_factory):
 def test_the_run_folder_holds_results_metrics_and_pictures(finished):
     _, summary, folder = finished
     assert summary["episodes"] == 16
-    assert summary["simulator_episodes"] == 16 + 4 * 4 + 8 + 3
+    assert summary["simulator_episodes"] == 16 + (1 + 4) * 4 + 8 + 3
     assert summary["mean_steps"] >= 30 * (1 - summary["success_rate"])
     curves = json.loads((folder / "curves.json").read_text())["curves"]
     assert curves.keys() == {"success", "steps", "return", "lowest_return"}

@@ -152,7 +152,7 @@ def test_served_actions_keep_to_their_bounds_whatever_the_state_holds(served, va
 
 
 def test_an_observation_that_is_not_finite_is_refused(served):
-    with pytest.raises(tf.errors.InvalidArgumentError, match="'observation' is NaN"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"observation.* is NaN"):
         served.signatures["serving_default"](
             observation=tf.fill([1, 2, 12], np.nan), state=tf.zeros([1, 5])
         )

@@ -73,7 +73,7 @@ def test_files_as_windows_saves_them_in_awkward_folders_include_their_neighbours
         ("BoxPush.boxes = 3", "BoxPush.boxes must be 1 or 2"),
         ("Hmat.teammates = [@Teammate()]", "one for each of"),
         ("veteran/Teammate.knows = None", "needs an agent that teaches"),
-        ("student/Td3.actor_hidden = (8,)", "agent_0 starts from networks with layers"),
+        ("student/Td3.actor_hidden = (8,)", "agent_0 starts from networks with other sizes"),
         ("Hmat.reward = @PairedGain()", "needs Session.evaluation_episodes"),
         ("veteran/Teammate.knows = @FromRun()\nFromRun.root_dir = 'x'", "not a finished run"),
         ("Hmat.advisor = @ExportedAdvisor()\nExportedAdvisor.path = 'x'", "not a SavedModel"),

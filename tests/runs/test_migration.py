@@ -113,4 +113,7 @@ def test_each_parameter_added_since_format_1_has_a_value_for_old_runs():
         for parameter in bindings.defaults(selector)
         if entry.name in FORMAT_1.defaults and parameter not in FORMAT_1.defaults_of(entry.name)
     ]
-    assert not missing, "Add these to migration.ADDED."
+    # The first had no default, so every old run bound it. No run can bind the second.
+    assert not set(missing) - {"PettingZoo.max_steps", "QTeam.learners"}, (
+        "Add these to migration.ADDED."
+    )

@@ -82,7 +82,7 @@ class Reporting:
         """Shows a point of the curve on the progress bar. A `candidate` may be exported."""
         if self.best and candidate:
             self.best.offer(scores, clock)
-        run.status = f"return {scores.mean_return:.4g} (random: {self.random.mean_return:.4g})"
+        run.status = f"mean return {scores.mean_return:.4g}, random {self.random.mean_return:.4g}"
 
     def exported_weights(self) -> contextlib.AbstractContextManager:
         """Inside it, the team is the one to export."""
