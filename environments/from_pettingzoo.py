@@ -92,6 +92,7 @@ class PettingZoo(BatchedEnvironment):
             ),
             choice_parts=team.choice_parts(),
             state_size=state_space.size if state_space else 0,
+            fixed_steps=trial.fixed_steps,
         )
         # What it does in a first episode is part of its identity: its rules may lie in any file.
         sizes = self.spec.max_steps, self.spec.state_size, trial.typical_steps

@@ -36,6 +36,7 @@ class TeamSpec:
         state_size: S, or 0 if the task has no global state.
         choice_parts: [N, A, P] int32, if the task's own actions have several discrete parts: the
             parts that each choice stands for. Exports then use it in place of `first_choice`.
+        fixed_steps: The length of every episode, if the task seems to keep its own time limit.
     """
 
     agents: tuple[str, ...]
@@ -47,6 +48,12 @@ class TeamSpec:
     first_choice: tuple[int, ...] | int = 0
     state_size: int = 0
     choice_parts: np.ndarray | None = None
+    fixed_steps: int | None = None
+
+    @property
+    def time_limit(self) -> int:
+        """How long an episode can last, as far as is known."""
+        return min(self.fixed_steps or self.max_steps, self.max_steps)
 
     @property
     def num_agents(self) -> int:

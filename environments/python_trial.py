@@ -40,6 +40,7 @@ class Trial:
         trace: A digest of a new copy's first episode; None if that is not always the same.
         shares: Why copies can't be trusted in one process; None if they can.
         typical_steps: The length of a random episode.
+        fixed_steps: The length of every trial episode, if they all ended at the same step.
         renders: Whether it says that it renders to arrays.
         environments: The copies that played. Closing one may close what all of them use, so they
             stay open until the rest are closed.
@@ -50,6 +51,7 @@ class Trial:
     trace: str | None
     shares: str | None
     typical_steps: int
+    fixed_steps: int | None
     renders: bool
     environments: contextlib.ExitStack
 
@@ -99,11 +101,14 @@ def run_trial(factory: Factory, max_steps: int | None, global_state: bool) -> Tr
         limit = limit or MAX_STEPS
         if not repeats and len(set(first.lengths)) > 1:
             typical_steps = min(limit, _MAX_TRIAL_STEPS)  # A resumed run needs the same number.
+        fixed_steps = lengths[0] if len(set(first.lengths)) == 1 else None
         settings = Settings(limit, first.state_space(), frozenset(constant), obeys_seed)
         renders = "rgb_array" in metadata.get("render_modes", ())
         trace = alone if repeats else None
         environments = stack.pop_all()
-    return Trial(first.batch.team, settings, trace, shares, typical_steps, renders, environments)
+    return Trial(
+        first.batch.team, settings, trace, shares, typical_steps, fixed_steps, renders, environments
+    )
 
 
 def first_trace(factory: Factory, max_steps: int) -> str:

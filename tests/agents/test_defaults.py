@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from environments.from_pettingzoo import PettingZoo
 from tests.probe_tasks import Cue, Game, Rescaled, TwoStep, Wander
+from tests.scripted_task import Scripted
 from tf_teach.agents.dqn.learner import QTeam
 from tf_teach.agents.td3.builder import Td3
 from tf_teach.agents.trainer import Schedule
@@ -147,3 +149,11 @@ def test_evaluation_takes_at_most_a_fifth_of_a_python_environments_steps(summary
     summary = summary_of(Training(Growing(20, 2), learner=idle, steps=8000))
     assert 0.1 < summary["steps"]["evaluation"] / sum(summary["steps"].values()) <= 0.2
     assert not summary["better_than_random"]
+
+
+def test_the_discount_follows_the_time_limit_that_a_task_keeps():
+    timed = PettingZoo(Scripted, 1000, {"limit": 50, "leaves": (99, 99)})
+    specs = [Wander(5).spec, timed.spec, Wander(1000).spec]
+    timed.close()
+    assert [Td3().discount(spec) for spec in specs] == [0.9, 0.95, 0.99]
+    assert Td3(gamma=0.0).discount(specs[0]) == 0

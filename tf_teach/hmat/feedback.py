@@ -54,7 +54,7 @@ class Feedback:
         across = self._reward.needs_temporary_update
         teacher.return_steps = 1 if across else self._settings.return_steps
         teacher.build(self._team)
-        learner, gamma = teacher.learner, teacher.algorithm.gamma
+        learner, gamma = teacher.learner, teacher.algorithm.discount(teacher.learner.policy.spec)
 
         def upgrade(layout: Trajectory, rows: np.ndarray) -> Trajectory:
             if not across:

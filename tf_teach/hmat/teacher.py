@@ -25,8 +25,7 @@ _VALUE_GAP_CLIP = 3.0
 class TeacherAlgorithm(Protocol):
     """Builds learners whose action is a yes or no, and then a vector. `Td3` is one."""
 
-    @property
-    def gamma(self) -> float: ...
+    def discount(self, spec: TeamSpec) -> float: ...
 
     @property
     def exploration_noise(self) -> float: ...
@@ -129,4 +128,6 @@ class Teacher(Advisor):
         time_step = observing(tf.zeros([1, *team.shape[:2]]), tf.zeros([1, spec.state_size]))
         features = self.features(Consultation(team, time_step, tf.zeros(3)).teacher_observation())
         pairs = tuple(f"{i} to {j}" for i, j in zip(team.teachers, team.students, strict=True))
-        return TeamSpec(pairs, features.shape[-1], 0, spec.max_steps).with_unit_actions(action_size)
+        return TeamSpec(pairs, features.shape[-1], 0, spec.time_limit).with_unit_actions(
+            action_size
+        )

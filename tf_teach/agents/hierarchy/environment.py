@@ -53,6 +53,7 @@ class HierarchicalEnvironment(BatchedEnvironment):
             spec.with_unit_actions(size),
             observation_size=spec.observation_size + clock,
             max_steps=-(-spec.max_steps // self.horizon),
+            fixed_steps=spec.fixed_steps and -(-spec.fixed_steps // self.horizon),
         )
         self._angles = np.radians(rotations, dtype=np.float32) if any(rotations) else None
         if self._angles is not None and size != 2:

@@ -69,7 +69,7 @@ class Matd3Agent(Td3Agent):
             exploration_noise_std=settings.exploration_noise,
             target_update_tau=settings.tau,
             actor_update_period=settings.actor_delay,
-            gamma=settings.gamma,
+            gamma=settings.discount(spec),
             reward_scale_factor=settings.reward_scale or 1.0,
             target_policy_noise=settings.target_noise,
             target_policy_noise_clip=settings.target_noise_clip,

@@ -80,7 +80,7 @@ class Td3Learner(Learner):
         if rewards := agent.critics.reward_normalizer:
             trajectory = rewards.standardize(trajectory)
         reward, discount, later = n_step_returns(
-            trajectory, agent.settings.gamma, self._return_steps
+            trajectory, agent.settings.discount(agent.spec), self._return_steps
         )
         trajectory = trajectory._replace(reward=reward, discount=discount)
         kind = Sequences if agent.settings.memory else Transitions.of

@@ -116,7 +116,9 @@ class Critics(network.Network):
         normalizes = settings.normalize_observations
         self._normalizer = Normalizer(count, sum(self._splits)) if normalizes else None
         normalizes = settings.normalizes_rewards
-        self.reward_normalizer = RewardNormalizer(count, settings.gamma) if normalizes else None
+        self.reward_normalizer = (
+            RewardNormalizer(count, settings.discount(spec)) if normalizes else None
+        )
         memory = spec.num_agents * settings.memory
         self._from_memory = StackedMlp(count, [memory, sizes[1]]) if memory else None
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
+from environments.interface import TeamSpec
 from tf_teach.config import bindings, checks
 
 
@@ -17,7 +18,8 @@ class Td3Settings:
         critic_hidden: The critics' hidden layers.
         actor_learning_rate: For Adam.
         critic_learning_rate: For Adam.
-        gamma: The discount.
+        gamma: The discount. By default it follows the time limit, from 0.9 for 25 decisions or
+            fewer to 0.99 for 250 or more.
         tau: How far targets move, at each actor update.
         actor_delay: Critic updates per actor update.
         exploration_noise: The standard deviation of the noise on actions taken.
@@ -48,10 +50,10 @@ class Td3Settings:
     critic_hidden: Sequence[int] = (64, 64)
     actor_learning_rate: float = 1e-3
     critic_learning_rate: float = 1e-3
-    gamma: float = 0.95
+    gamma: float | None = None
     tau: float = 0.01
     actor_delay: int = 2
-    exploration_noise: float = 0.3
+    exploration_noise: float = 0.2
     target_noise: float = 0.2
     target_noise_clip: float = 0.5
     gradient_norm: float | None = None
@@ -72,7 +74,8 @@ class Td3Settings:
     def __post_init__(self) -> None:
         checks.fields(self, checks.widths, "actor_hidden", "critic_hidden")
         checks.fields(self, checks.positive, "actor_learning_rate", "critic_learning_rate")
-        checks.fields(self, checks.fraction, "gamma", "tau")
+        checks.fields(self, checks.fraction, "tau")
+        checks.fields(self, checks.optional(checks.fraction), "gamma")
         checks.fields(self, checks.count, "actor_delay", "updates", "batch_size")
         checks.fields(self, checks.count, "sampled_episodes", "return_steps")
         checks.fields(self, checks.flag, "normalize_observations", "comparisons")
@@ -85,6 +88,11 @@ class Td3Settings:
         checks.fields(self, checks.optional(checks.positive), "gradient_norm", "reward_scale")
         if self.replay_steps is not None:
             bindings.superseded(self, "replay_episodes", by="replay_steps")
+
+    def discount(self, spec: TeamSpec) -> float:
+        if self.gamma is not None:
+            return self.gamma
+        return 1 - 1 / min(max(0.4 * spec.time_limit, 10), 100)
 
     @property
     def normalizes_rewards(self) -> bool:
