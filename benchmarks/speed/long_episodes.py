@@ -1,4 +1,4 @@
-"""Memory and time on long episodes, with default settings."""
+"""Peak memory on long episodes. Fewer updates than the default save time, and no memory."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from benchmarks.speed import launches
 from benchmarks.tables import duration, memory, print_table
 from environments.interface import BatchedEnvironment, State, TeamSpec, TimeStep
 
-_STEPS = 1_000_000  # Twice what the default replay holds.
+_STEPS = 600_000  # More than the default replay holds.
 _HMAT = [
     "Hmat.teammates = [@old/Teammate(), @Teammate(), @Teammate()]",
     "old/Teammate.knows = @expert/Pretraining()",
@@ -21,11 +21,12 @@ _HMAT = [
     "Session.steps = 60_000",
     "Hmat.evaluation_sessions = 1",
     "Hmat.controls = {}",
+    "expert/Td3.updates = 4",
 ]
 _METHODS = {
-    "MATD3": ("matd3", "Matd3Training", [f"Matd3Training.steps = {_STEPS}"]),
+    "MATD3": ("matd3", "Matd3Training", [f"Matd3Training.steps = {_STEPS}", "Td3.updates = 4"]),
     "HMAT": ("hmat", "Hmat", _HMAT),
-    "LALA": ("lala", "Lala", [f"Lala.steps = {_STEPS}", "Hold.discrete = True"]),
+    "LALA": ("lala", "Lala", [f"Lala.steps = {_STEPS}", "Hold.discrete = True", "QTeam.updates = 2"]),
 }
 
 

@@ -103,7 +103,7 @@ def credit_idle_agents(trajectory: Trajectory) -> Trajectory:
 
 def _capacity(settings: ReplaySettings, collector: Collector) -> int:
     environment, slots = collector.environment, settings.window or collector.slots
-    items_per_episode = math.ceil(environment.spec.max_steps / slots)
+    items_per_episode = math.ceil(environment.spec.time_limit / slots)
     if settings.steps:
         return math.ceil(settings.steps / (slots * environment.horizon))
     if settings.episodes:

@@ -62,7 +62,7 @@ class Consultation:
         self._team, self.time_step, self.observation = team, time_step, time_step.observation
         self.session = session + tf.zeros_like(self.observation[:, 0, :1])
         self._memory = memory or team.initial_memory(tf.shape(self.observation)[0])
-        self.elapsed = self._memory.steps[:, None] / team.environment.spec.max_steps
+        self.elapsed = self._memory.steps[:, None] / team.environment.spec.time_limit
         self._live = live or team.policy
         self._taught = self._live if team.taught is team.policy else team.taught
 

@@ -60,9 +60,10 @@ class Teaching:
         self.tally, self._given = tf.Variable(np.zeros(3)), tf.Variable(0, dtype=tf.int64)
         # No advisor is needed to lay out the policy's state.
         layout = self._policy(None, tf.zeros(3))  # type: ignore[arg-type]
-        self.collector = Collector(
-            environment, layout, settings.advised_episodes, settings.unroll_steps
-        )
+        slots, spec = settings.unroll_steps, environment.spec
+        if slots and slots < spec.max_steps:  # A cycle is still an episode, if that is shorter.
+            slots = min(slots, spec.time_limit + 1)
+        self.collector = Collector(environment, layout, settings.advised_episodes, slots)
         self.feedback = Feedback(team, settings, reward, self.collector)
         self.students = Experience(
             "students", team.learner.policy, team.learner.replay, self.collector
