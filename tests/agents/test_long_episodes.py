@@ -90,7 +90,6 @@ def test_evaluating_a_python_environment_does_not_disturb_the_episodes_in_progre
     seen, clock = [], Clock()
     matd3.trainer.experience.add = lambda run, played: seen.append(played.observation[0, 1:, 0, 0])
     with open_run(matd3.tables()) as run:
-        matd3.reporting.start(run, run.seed_for("starts"))
         for _ in range(3):
             clock = matd3.trainer.iterate(run, clock)
             matd3.trainer.evaluate(run, clock)

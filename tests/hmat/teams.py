@@ -9,7 +9,8 @@ from tf_teach.hmat.advising_team import AdvisingTeam
 from tf_teach.hmat.consultation import Consultation
 from tf_teach.policies.policy import observing
 
-SMALL = Td3(actor_hidden=(8,), critic_hidden=(8,), updates=4, batch_size=8, sampled_episodes=8)
+PLAIN = {"gamma": 0.99, "reward_scale": 1.0, "normalize_observations": False, "comparisons": False}
+SMALL = Td3((8,), (8,), updates=4, batch_size=8, sampled_episodes=8, **PLAIN)
 EXPERT, NOVICE, PEER = Teammate(learns=False, teaches=True), Teammate(), Teammate(teaches=True)
 
 

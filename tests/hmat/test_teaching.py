@@ -75,7 +75,7 @@ def test_the_temporary_update_leaves_the_real_weights_and_optimisers_alone(paper
     real, temporary = teaching.team.learner, teaching.feedback.temporary
     session = np.float32([1, 0, 0])
     advised = teaching.play(training.advisor, SEED, session, np.float32(0), np.float32(1))
-    real.update(advised.for_students, SEED)
+    real.update(tf.nest.map_structure(np.asarray, advised.for_students), SEED)
     before = values(real.variables)
     teaching.feedback.update_temporary(advised.for_students, SEED)
     np.testing.assert_array_equal(values(real.variables), before)

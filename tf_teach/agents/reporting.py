@@ -36,6 +36,7 @@ class Reporting:
     """
 
     random: Scores
+    _beside = ""
 
     def __init__(
         self,
@@ -77,12 +78,13 @@ class Reporting:
     def start(self, run: Run, seed: np.ndarray) -> None:
         """Scores random actions, on the starts that the seed decides."""
         self.random = self._at_random(seed)
+        self._beside = f", random {self.random.mean_return:.4g}"
 
     def note(self, run: Run, scores: Scores, clock: Clock, candidate: bool = True) -> None:
         """Shows a point of the curve on the progress bar. A `candidate` may be exported."""
         if self.best and candidate:
             self.best.offer(scores, clock)
-        run.status = f"mean return {scores.mean_return:.4g}, random {self.random.mean_return:.4g}"
+        run.status = f"mean return {scores.mean_return:.4g}{self._beside}"
 
     def exported_weights(self) -> contextlib.AbstractContextManager:
         """Inside it, the team is the one to export."""
