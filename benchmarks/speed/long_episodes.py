@@ -26,7 +26,11 @@ _HMAT = [
 _METHODS = {
     "MATD3": ("matd3", "Matd3Training", [f"Matd3Training.steps = {_STEPS}", "Td3.updates = 4"]),
     "HMAT": ("hmat", "Hmat", _HMAT),
-    "LALA": ("lala", "Lala", [f"Lala.steps = {_STEPS}", "Hold.discrete = True", "QTeam.updates = 2"]),
+    "LALA": (
+        "lala",
+        "Lala",
+        [f"Lala.steps = {_STEPS}", "Hold.discrete = True", "QTeam.updates = 2"],
+    ),
 }
 
 

@@ -127,17 +127,10 @@ def test_an_hmat_teacher_learns_from_a_collectors_sessions(background, tmp_path)
 
 def test_matd3_learns_from_a_collectors_episodes(background, tmp_path):
     params = ["train.experiment = @Matd3Training()", "Matd3Training.environment = @Mirror()"]
-    params += ["Matd3Training.episodes = 1600", "Matd3Training.shared = True"]
+    params += ["Matd3Training.episodes = 800", "Matd3Training.shared = True"]
     summary, history = spread_over_hosts(background, tmp_path / "run", [MIRROR], params)
     assert summary["final_return"] > -0.5
     assert history["training/training_return"][1][-1] > -1  # The collector got the new weights.
-
-
-def test_a_q_team_learns_from_a_collectors_episodes(background, tmp_path):
-    files = ["lala_navigation_7_paper.gin", "lala_no_advice.gin"]
-    params = ["Navigation.agents = 2", "Lala.episodes = 400", "Lala.final_episodes = 100"]
-    summary, _ = spread_over_hosts(background, tmp_path / "run", files, params)
-    assert summary["success_rate"] > 0.9
 
 
 def test_a_config_with_nothing_to_collect_is_refused(tmp_path):

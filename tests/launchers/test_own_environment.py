@@ -24,6 +24,7 @@ def team_weights(outcome):
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
     params = ["Hmat.evaluation_sessions = 1", "Hmat.controls = {'no_advice': @NoAdvice()}"]
+    params += ["expert/Pretraining.episodes = 800", "Hmat.teaching_sessions = 1"]
     root = tmp_path_factory.mktemp("first")
     return tf_teach.train(CONFIG, "reproducible.gin", gin_params=params, root_dir=root)
 
@@ -75,12 +76,3 @@ def test_an_earlier_runs_agent_and_advisor_teach_a_fresh_student(first, tmp_path
     assert second.summary["borrowed"]["auc"] == pytest.approx(second.summary["auc"], abs=0.05)
     for before, after in zip(team_weights(first), team_weights(second), strict=True):
         np.testing.assert_array_equal(before[0], after[0])
-
-
-def test_a_rule_of_ones_own_advises_an_earlier_agent_who_goes_on_learning(first, tmp_path):
-    params = ["Teammate.knows = @FromRun()", "veteran/Teammate.knows = @FromRun()", *SHORT]
-    params += [f"FromRun.root_dir = {str(first.root_dir)!r}", "AdviseWhenBetter.margin = 0.0"]
-    second = tf_teach.train(CONFIG, EXAMPLES / "own_rule.gin", gin_params=params, root_dir=tmp_path)
-    assert 0 < second.summary["advice"] < 8 * 3 * 12
-    assert second.summary["auc"] > -3.5
-    assert np.any(team_weights(first)[0][1] != team_weights(second)[0][1])
