@@ -58,9 +58,16 @@ def scratch_run(experiment: Any, replay: Replay, seed: int = 0) -> Iterator[Run]
 def update(shape: list[int], width: int, batch_size: int) -> Figures:
     """Seconds for one update, with its share of drawing the batches from 128 episodes."""
     devices.prepare()
-    plain = {"reward_scale": 1.0, "normalize_observations": False, "comparisons": False}
     layers = (width, width)
-    settings = Td3(layers, layers, batch_size=batch_size, return_steps=1, **plain)  # As the peer's.
+    settings = Td3(  # Plain TD3, as the peer's is.
+        layers,
+        layers,
+        batch_size=batch_size,
+        reward_scale=1.0,
+        return_steps=1,
+        normalize_observations=False,
+        comparisons=False,
+    )
     spec = TeamSpec(tuple(map(str, range(shape[0]))), shape[1], 0, 10).with_unit_actions(shape[2])
     learner: Any = settings(spec, tuple(range(shape[0])))
     learner.restart(SEED)

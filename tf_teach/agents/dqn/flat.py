@@ -64,8 +64,9 @@ class FlatQNetwork(QNetwork):
         return tf.reshape(inputs, [-1, *views.observation.shape[1:-1], inputs.shape[-1]])
 
     def observe(self, sample: Trajectory) -> None:
-        for statistics in filter(None, [self._normalizer, self._comparisons]):
-            statistics.observe(sample.observation[:, :-1], sample.active)
+        for statistics in (self._normalizer, self._comparisons):
+            if statistics:
+                statistics.observe(sample.observation[:, :-1], sample.active)
 
     def _inputs(self, view: View, *others: tf.Tensor) -> tf.Tensor:
         identity = [view.identity] if self._knows_identity else []

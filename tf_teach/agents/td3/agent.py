@@ -14,7 +14,7 @@ from tf_agents.trajectories import TimeStep
 
 from environments.interface import TeamSpec
 from environments.trajectory import Trajectory
-from tf_teach.agents.normalizers import copy_statistics, first_items, restart_statistics
+from tf_teach.agents.normalizers import copy_statistics, restart_statistics
 from tf_teach.agents.optimizer import Adam
 from tf_teach.agents.td3 import losses, stacked_mlp
 from tf_teach.agents.td3.networks import Actors, Critics, Seen, seen_spec
@@ -118,9 +118,9 @@ class Matd3Agent(Td3Agent):
 
     def observe(self, sample: Trajectory) -> None:
         """Updates the learners' running statistics from a NumPy sample of replay."""
-        learning, few = self._learning > 0, first_items(sample)
-        self.actors.observe(few, learning)
-        self.critics.observe(few, learning)
+        learning = self._learning > 0
+        self.actors.observe(sample, learning)
+        self.critics.observe(sample, learning)
         if rewards := self.critics.reward_normalizer:
             rewards.observe(sample, sample.active & learning)
 

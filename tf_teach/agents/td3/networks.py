@@ -15,7 +15,7 @@ from environments.interface import TeamSpec
 from environments.trajectory import Trajectory
 from tf_teach.agents.inputs import Comparisons
 from tf_teach.agents.memory import gated_update
-from tf_teach.agents.normalizers import Normalizer, RewardNormalizer
+from tf_teach.agents.normalizers import Normalizer, RewardNormalizer, first_items
 from tf_teach.agents.td3.settings import Td3Settings
 from tf_teach.agents.td3.stacked_mlp import StackedMlp, rows_of
 from tf_teach.compute.shapes import flatten
@@ -82,8 +82,10 @@ class Actors(network.Network):
 
     def observe(self, sample: Trajectory, learning: np.ndarray) -> None:
         """Updates the running statistics of the agents that are `learning`, [N] bool."""
-        for statistics in filter(None, [self._normalizer, self._comparisons]):
-            statistics.observe(sample.observation[:, :-1], sample.active & learning)
+        for statistics in (self._normalizer, self._comparisons):
+            if statistics:
+                sample = first_items(sample)
+                statistics.observe(sample.observation[:, :-1], sample.active & learning)
 
     def squash(self, outputs: tf.Tensor) -> tf.Tensor:
         return tf.tanh(outputs)
@@ -129,6 +131,7 @@ class Critics(network.Network):
     def observe(self, sample: Trajectory, learning: np.ndarray) -> None:
         """Updates the inputs' running statistics, for the agents that are `learning`."""
         if self._normalizer:
+            sample = first_items(sample)
             parts = [sample.observation, *tf.nest.flatten(sample.global_state)]
             x = np.concatenate([x[:, :-1].reshape(*sample.played.shape, -1) for x in parts], -1)
             seen = sample.played[..., None] & (learning if self.mlp.members > 1 else True)
