@@ -25,7 +25,7 @@ from tf_teach.runs.atomic import SCRATCH_PREFIX
 KILLS = 20
 _SHORT = {
     "hmat_one_box.gin": [
-        "EXPERT_EPISODES = 960",
+        "EXPERT_EPISODES = 1024",
         "Hierarchy.episodes = 640",
         "Session.cycles = 12",
     ],

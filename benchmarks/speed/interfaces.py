@@ -63,7 +63,6 @@ def afterwards(root: Path) -> None:
                 f"a sweep of {count} short runs, on two cores",
                 "sweep",
                 ["matd3_one_box.gin"],
-                gin_params=["Matd3Training.episodes=64"],
                 seeds=list(range(count)),
                 root_dir="runs",
             )
