@@ -21,6 +21,7 @@ from tf_teach.policies.team import team_of
 from tf_teach.runs.run import Run, assign
 
 _STARTS, _FINAL_STARTS, _FEWEST_STARTS = 100, 1000, 8
+_COMPILED_STEPS = 1e5, 1e6  # What a point and the final score may play of a compiled task.
 _FINAL_SHARE = 0.03
 """Of the steps that it learns from, what a Python environment plays for the final score."""
 
@@ -49,7 +50,7 @@ class Reporting:
         """`budget` is one curve's. Given `starts` are all played, whatever they cost."""
         self._environment = environment = team.environment
         self._starts, self._max_batch_size = starts, max_batch_size
-        self.points, self._point_steps, self._final_steps = None, np.inf, np.inf
+        self.points, self._point_steps, self._final_steps = None, *_COMPILED_STEPS
         if not environment.compilable:
             steps, length = budget.in_steps(environment), Budget(1).in_steps(environment)
             affordable = int(CURVE_SHARE * steps / (length * (starts or _FEWEST_STARTS)))
@@ -116,9 +117,10 @@ class Reporting:
         most_steps: float,
     ) -> Evaluator:
         """Plays `episodes`; if None, as many of the `usual` number as fit in `most_steps`."""
-        if episodes or np.isinf(most_steps):
-            return Evaluator(environment, policy, episodes or usual, self._max_batch_size)
         fitting = most_steps // Budget(1).in_steps(environment)
+        if episodes or environment.compilable:
+            episodes = episodes or int(np.clip(fitting, _FEWEST_STARTS, usual))
+            return Evaluator(environment, policy, episodes, self._max_batch_size)
         size = int(np.clip(fitting, 1, _FEWEST_STARTS))
         return Evaluator(environment, policy, usual, size, most_steps)
 

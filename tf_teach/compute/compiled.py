@@ -23,7 +23,9 @@ class Compiled:
 
     def __call__(self, *arguments: Any) -> Any:
         leaves = tf.nest.flatten(arguments)
-        tensors = [x if tf.is_tensor(x) else tf.constant(x) for x in leaves if _is_array(x)]
+        tensors = [
+            x if isinstance(x, tf.Tensor) else tf.constant(x) for x in leaves if _is_array(x)
+        ]
         key = tuple((tuple(x.shape), x.dtype) if _is_array(x) else x for x in leaves)
         if key not in self._traces:
             self._traces[key] = self._trace(arguments, tensors)
