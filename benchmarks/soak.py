@@ -137,7 +137,7 @@ def _contents(run: Path) -> dict[str, Any]:
         "variables": last.variables,
         "history": {tag: columns[:2] for tag, columns in last.history.items()},
         "replay": {
-            name: np.concatenate(list(table.blocks))
+            name: [row for block in table.blocks for row in block]
             for name, table in snapshots.read(last.replay).tables.items()
         },
         "exports": sorted(str(path.relative_to(run)) for path in run.glob("export/*/*")),

@@ -68,14 +68,15 @@ def test_units_do_not_matter_to_the_teacher(summary_of):
     task = Rescaled(gin.get_bindings(Hmat)["environment"])
     hmat = Hmat(task)
 
-    def auc():
+    def final_return():
         task.cache_key = task.units.numpy().tolist()
         summary = summary_of(hmat)
         assert summary["advice"] > 0.5 * 8 * 3 * 4  # It has learned to advise on most steps.
-        return summary["auc"]
+        return summary["final_return"]
 
-    own, *others = in_each_unit(task, auc)
-    assert others == pytest.approx([own] * 2, rel=0.15)
+    own, *others = in_each_unit(task, final_return)
+    assert own > -0.3  # An untrained student gets about -2.
+    assert others == pytest.approx([own] * 2, abs=0.05)
 
 
 @pytest.mark.parametrize("discrete", [False, True])
@@ -146,7 +147,7 @@ class Growing(Wander):
 
 def test_evaluation_takes_at_most_a_fifth_of_a_python_environments_steps(summary_of):
     idle = Td3((4,), (4,), actor_learning_rate=1e-9, updates=1)
-    summary = summary_of(Training(Growing(20, 2), learner=idle, steps=8000))
+    summary = summary_of(Training(Growing(35, 2), learner=idle, steps=8000))
     assert 0.1 < summary["steps"]["evaluation"] / sum(summary["steps"].values()) <= 0.2
     assert not summary["better_than_random"]
 

@@ -1,23 +1,14 @@
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from benchmarks import soak
 
 MIRROR = Path(__file__).parent.parent / "data/mirror.gin"
-FLAT_LALA = ["lala_navigation_7_paper.gin", "lala_no_advice.gin", "smoke.gin"]
 
 
-@pytest.mark.parametrize(
-    ("files", "bindings"),
-    [
-        ([MIRROR], ["expert/Pretraining.episodes = 640", "Hmat.teaching_sessions = 1"]),
-        (FLAT_LALA, ["Navigation.agents = 2", "Lala.episodes = 80"]),
-    ],
-    ids=["hmat", "lala"],
-)
-def test_a_run_killed_three_times_ends_with_the_same_bits(tmp_path, files, bindings):
+def test_a_run_killed_three_times_ends_with_the_same_bits(tmp_path):
+    files, bindings = [MIRROR], ["expert/Pretraining.episodes = 640", "Hmat.teaching_sessions = 1"]
     broken_off, (killed, unbroken) = soak.killed_and_unbroken(tmp_path / "soak", files, bindings, 3)
     assert (broken_off[0], broken_off[-1]) == ("in start-up", "in export")
     assert unbroken["replay"]

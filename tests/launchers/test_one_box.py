@@ -55,7 +55,9 @@ def test_the_terminal_shows_progress_a_table_and_no_library_noise(finished):
     _, result = finished
     lines = [line for line in re.split(r"[\r\n]+", result.stderr) if line.strip()]
     assert lines
-    assert all(re.fullmatch(r".*%\|.*\| .* spent, .* left\s*", line) for line in lines), lines
+    assert all(
+        re.fullmatch(r".*%\|.*\| .* spent, .* left(, mean return .*)?\s*", line) for line in lines
+    ), lines
     for word in ("final_return", "no_advice", "fixed_rule", "oracle", "export/advisor/1"):
         assert word in result.stdout
 
@@ -66,8 +68,8 @@ def test_the_run_folder_holds_what_the_docs_promise(finished):
     assert (summary["format_version"], summary["seed"]) == (2, 3)
     assert summary["versions"]["tensorflow"] == tf.__version__
     assert summary["episodes"] == (2 + 3) * 6 * 3
-    assert summary["simulator_episodes"] == summary["episodes"] + 160 + 64 + (5 * 7 + 1) * 8
-    steps = {"learning": 90, "evaluation": (5 * 7 + 1) * 8, "pretraining": 160 // 2 + 64}
+    assert summary["simulator_episodes"] == summary["episodes"] + 160 + 64 + (5 * 7 + 3) * 8
+    steps = {"learning": 90, "evaluation": (5 * 7 + 3) * 8, "pretraining": 160 // 2 + 64}
     assert summary["steps"] == {name: 50 * episodes for name, episodes in steps.items()}
     for row in (summary, summary["no_advice"], summary["fixed_rule"]):
         assert row["auc"] == pytest.approx(-18, abs=2)  # A box that hardly moves.

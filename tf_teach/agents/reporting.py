@@ -22,6 +22,7 @@ from tf_teach.runs.run import Run, assign
 
 _STARTS, _FINAL_STARTS, _FEWEST_STARTS = 100, 1000, 8
 _COMPILED_STEPS = 1e5, 1e6  # What a point and the final score may play of a compiled task.
+_OPPOSED_GAIN = 0.1
 _FINAL_SHARE = 0.03
 """Of the steps that it learns from, what a Python environment plays for the final score."""
 
@@ -121,7 +122,8 @@ class Reporting:
         if episodes or environment.compilable:
             episodes = episodes or int(np.clip(fitting, _FEWEST_STARTS, usual))
             return Evaluator(environment, policy, episodes, self._max_batch_size)
-        size = int(np.clip(fitting, 1, _FEWEST_STARTS))
+        # Small batches keep to the ration even if a better team's episodes last much longer.
+        size = int(np.clip(fitting // 4, 1, _FEWEST_STARTS))
         return Evaluator(environment, policy, usual, size, most_steps)
 
 
@@ -131,18 +133,24 @@ class BestPolicy:
     def __init__(self, policy: Policy) -> None:
         self._live = policy.variables
         self._weights = {name: tf.Variable(x.numpy()) for name, x in self._live.items()}
-        self._point = tf.Variable(np.zeros(3))  # Its return, episodes and steps.
+        # Its episodes and steps, and then each agent's return.
+        self._point = tf.Variable(np.zeros(2 + policy.spec.num_agents))
 
     def track(self, run: Run, stage: str) -> None:
         """Starts afresh, or from the checkpoint."""
-        self._point.assign([-np.inf, 0, 0])
+        self._point.assign(np.full(self._point.shape, -np.inf))
         run.track(TEAM, self._weights)
         run.track(f"best of {stage}", [self._point], finite=False)
 
     def offer(self, scores: Scores, clock: Clock) -> None:
-        """Keeps the present weights, unless earlier ones scored more."""
-        if scores.mean_return >= self._point.numpy()[0]:
-            self._point.assign([scores.mean_return, clock.episodes, clock.steps])
+        """Keeps the present weights, unless earlier ones scored more.
+
+        An agent that has learned to beat an opponent may lower their mean. That is no setback.
+        """
+        returns = scores.returns.mean(axis=0, dtype=float)
+        change = returns - self._point.numpy()[2:]
+        if change[change > 0].sum() >= -_OPPOSED_GAIN * change[change < 0].sum():
+            self._point.assign([clock.episodes, clock.steps, *returns])
             for name, variable in self._weights.items():
                 variable.assign(self._live[name])
 
@@ -157,5 +165,5 @@ class BestPolicy:
             assign(self._live, last)
 
     def summary(self) -> dict[str, Any]:
-        _, episodes, steps = self._point.numpy()
+        episodes, steps = self._point.numpy()[:2]
         return {"best_at": {"episodes": int(episodes), "steps": int(steps)}}

@@ -39,7 +39,7 @@ def extend(folders: Sequence[Path]) -> None:
     # An earlier config's module must not pass for this one's module of the same name.
     for name, module in list(sys.modules.items()) if earlier and new else ():
         top, file = name.partition(".")[0], getattr(module, "__dict__", {}).get("__file__") or ""
-        theirs = file.startswith(tuple(f"{x}/{top}{end}" for x in earlier for end in "./"))
+        theirs = str(file).startswith(tuple(f"{x}/{top}{end}" for x in earlier for end in "./"))
         if theirs and importlib.machinery.PathFinder.find_spec(top, new):
             del sys.modules[name]
     _added[:] = [*new, *earlier]
