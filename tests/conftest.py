@@ -8,6 +8,7 @@ import hypothesis
 import pytest
 
 from tests.processes import Background
+from tf_teach.stack import HAS_REVERB
 from tf_teach.terminal import quiet
 
 quiet.import_libraries()
@@ -22,6 +23,11 @@ def pytest_configure():
     (cpu,) = tf.config.list_physical_devices("CPU")
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
     devices.prepare()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("reverb") and not HAS_REVERB:
+        pytest.skip("Needs Reverb: ./run --python 3.11 pytest -m reverb")
 
 
 hypothesis.settings.register_profile(

@@ -9,8 +9,15 @@ py_library(
 )
 
 py_library(
+    name = "stack",
+    srcs = ["stack.py"],
+    deps = [":errors"],
+)
+
+py_library(
     name = "terminal",
     srcs = glob(["terminal/**/*.py"]),
+    deps = [":stack"],
 )
 
 py_library(

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tf_teach import stack
 from tf_teach.analysis.outcome import Outcome
 from tf_teach.cluster import sweeps
 from tf_teach.config import checks, import_names, name_clashes
@@ -96,11 +97,12 @@ def train(
     if replay_address is not None:
         _check_server(replay_address, deadline_seconds)
     with _built(gin_files, Params.of(gin_params), seed, root_dir, tpu=tpu) as (job, root):
-        from tf_teach.cluster.replay_connection import ReplayConnection
         from tf_teach.runs import training
 
         connect = None
         if replay_address:
+            from tf_teach.cluster.replay_connection import ReplayConnection
+
             connect = functools.partial(
                 ReplayConnection, replay_address, deadline_seconds=deadline_seconds
             )
@@ -125,6 +127,7 @@ def serve_replay(
     """
     if port not in range(2**16):
         raise ConfigError(f"The port must be from 0 to 65535, not {port!r}.")
+    stack.require_reverb("A replay server")
     with _built(gin_files, Params.of(gin_params), seed, root_dir, "-replay") as (job, root):
         from tf_teach.cluster import hosts
 
@@ -291,3 +294,4 @@ def _check_server(address: str, deadline_seconds: float) -> None:
         raise ConfigError(f"The replay address must be HOST:PORT, not {address!r}.")
     if not 0 < deadline_seconds < 1e6:
         raise ConfigError(f"The deadline must be above 0 and below 1e6 s, not {deadline_seconds}.")
+    stack.require_reverb("A run on several hosts")

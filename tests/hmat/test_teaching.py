@@ -10,7 +10,7 @@ from tf_teach.hmat.learned_teacher import LearnedTeacher
 from tf_teach.hmat.paper_teacher import PaperTeacher
 from tf_teach.hmat.session_settings import Session
 from tf_teach.hmat.teaching import Teaching
-from tf_teach.replay.reverb_replay import ReverbReplay
+from tf_teach.runs.job import default_replay
 
 TABLES = {"students": 100, "teacher": 100}
 PAPER = Session(
@@ -34,7 +34,7 @@ def test_a_second_session_traces_nothing(paper, open_run, monkeypatch):
     _, training = paper
     graphs, create = [], tf.Graph.__init__
     monkeypatch.setattr(tf.Graph, "__init__", lambda self: graphs.append(self) or create(self))
-    with open_run(TABLES, replay=ReverbReplay()) as run:
+    with open_run(TABLES, replay=default_replay()) as run:
         training.run(run)
         after_one, weights = len(graphs), values(training.advisor.learner.policy.variables)
         monkeypatch.setattr(training, "sessions", 2)
@@ -45,11 +45,12 @@ def test_a_second_session_traces_nothing(paper, open_run, monkeypatch):
     assert np.any(weights != values(training.advisor.learner.policy.variables))
 
 
+@pytest.mark.both_stacks
 def test_no_experience_leaks_between_sessions_but_the_teachers_persists(
     paper, open_run, monkeypatch
 ):
     _, training = paper
-    replay, session, rows = ReverbReplay(), [0], {0: set(), 1: set(), 2: set()}
+    replay, session, rows = default_replay(), [0], {0: set(), 1: set(), 2: set()}
     add, sample = replay.add, replay.sample
 
     def adding(name, new):

@@ -11,6 +11,8 @@ import tf_teach
 from tests.processes import until
 from tf_teach.runs import checkpoints
 
+pytestmark = pytest.mark.reverb
+
 MIRROR = Path(__file__).parent.parent / "data/mirror.gin"
 SERVING = r"Serving (\d+) items on port (\d+), to this machine alone"
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.replay.lessons import LAYOUT, items
+from tests.replay.lessons import LAYOUT, REPLAYS, items
 from tf_teach.errors import ReplayError
 from tf_teach.replay import rings
 from tf_teach.replay.in_process import InProcessReplay
@@ -18,7 +18,7 @@ from tf_teach.replay.interface import Table
 from tf_teach.replay.reverb_replay import ReverbReplay
 
 
-@pytest.fixture(params=[InProcessReplay, ReverbReplay])
+@pytest.fixture(params=REPLAYS)
 def open_table(request):
     opened = []
 
@@ -63,6 +63,7 @@ def test_tables_of_different_widths_share_a_store_and_survive_a_save(open_table,
     assert Table(replay, "other", tf.TensorSpec((1,))).sample(1).tolist() == [[9.0]]
 
 
+@pytest.mark.reverb
 def test_a_sample_fetched_ahead_gives_rows_added_since_their_fair_share(tmp_path):
     replay = ReverbReplay()
     replay.open({"lessons": 100}, seed=0)
@@ -82,6 +83,7 @@ def test_a_sample_fetched_ahead_gives_rows_added_since_their_fair_share(tmp_path
 
 
 @pytest.mark.parametrize("most_added", [1, 3, 12])
+@pytest.mark.reverb
 def test_fetching_ahead_loses_and_repeats_no_row_and_keeps_none_for_long(most_added):
     replay, generator, added = ReverbReplay(), np.random.default_rng(0), 0
     replay.open({"lessons": 80}, seed=0)
@@ -96,6 +98,7 @@ def test_fetching_ahead_loses_and_repeats_no_row_and_keeps_none_for_long(most_ad
     replay.close()
 
 
+@pytest.mark.reverb
 def test_samples_fetched_ahead_are_dropped_by_a_clear():
     replay = ReverbReplay()
     replay.open({"lessons": 100}, seed=0)
@@ -128,6 +131,7 @@ def test_an_empty_table_says_so_at_once(open_table):
         open_table()[1].sample(2)
 
 
+@pytest.mark.reverb
 def test_a_wait_has_a_deadline_and_does_not_blame_an_empty_table():
     replay = ReverbReplay()
     replay.open({"lessons": 4}, seed=0)
@@ -140,6 +144,7 @@ def test_a_wait_has_a_deadline_and_does_not_blame_an_empty_table():
     assert "empty" not in str(error.value)
 
 
+@pytest.mark.reverb
 def test_a_proxy_in_the_environment_is_not_contacted(monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
@@ -199,7 +204,7 @@ def test_items_of_another_layout_are_refused(open_table):
     assert table.sample(1)["id"].tolist() == [2**24 + 1]
 
 
-@pytest.mark.parametrize("writer", [InProcessReplay, ReverbReplay])
+@pytest.mark.parametrize("writer", REPLAYS)
 def test_either_kind_resumes_the_others_checkpoint(writer, open_table, tmp_path):
     replay = writer()
     replay.open({"lessons": 4}, seed=0)
@@ -228,6 +233,7 @@ def test_a_resumed_ring_draws_what_it_would_have(tmp_path_factory, batches, capa
     assert draws[: len(batches)] == draws[len(batches) :]
 
 
+@pytest.mark.reverb
 def test_a_table_is_saved_a_block_at_a_time_and_with_no_deadline(tmp_path, monkeypatch):
     monkeypatch.setattr(rings, "_BLOCK_BYTES", 2**16)
     replay = ReverbReplay()
@@ -246,6 +252,7 @@ def test_a_table_is_saved_a_block_at_a_time_and_with_no_deadline(tmp_path, monke
     assert sum(len(np.load(path)) for path in (tmp_path / "saved").glob("*.npy")) == 256
 
 
+@pytest.mark.reverb
 def test_a_full_temporary_folder_is_named(monkeypatch):
     monkeypatch.setattr(
         rings.tempfile, "TemporaryFile", functools.partial(open, "/dev/full", "r+b")

@@ -11,9 +11,11 @@ import pytest
 
 from tests.replay.lessons import LAYOUT, items
 from tf_teach.errors import ReplayError
-from tf_teach.replay import server
 from tf_teach.replay.interface import Table
 from tf_teach.replay.reverb_replay import ReverbReplay
+
+pytestmark = pytest.mark.reverb
+server = pytest.importorskip("tf_teach.replay.server")
 
 STAYS_CONNECTED = """
 import socket, sys

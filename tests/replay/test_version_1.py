@@ -7,14 +7,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.replay.lessons import LAYOUT, items
+from tests.replay.lessons import LAYOUT, REPLAYS, items
 from tf_teach.errors import ReplayError
-from tf_teach.replay import rings, server
-from tf_teach.replay.client import ReverbClient
+from tf_teach.replay import rings
 from tf_teach.replay.in_process import InProcessReplay
 from tf_teach.replay.interface import Table
-from tf_teach.replay.reverb_replay import ReverbReplay
-from tf_teach.replay.shared_server import SharedServer
 
 FORMAT_1 = Path(__file__).parent.parent / "data/replay_format_1"
 
@@ -31,7 +28,7 @@ def opened(kind, saved):
 
 
 @pytest.mark.parametrize("writer", ["reverb", "in_process"])
-@pytest.mark.parametrize("kind", [ReverbReplay, InProcessReplay])
+@pytest.mark.parametrize("kind", REPLAYS)
 def test_rows_keep_their_values_and_order_through_an_early_checkpoint(kind, writer, tmp_path):
     with opened(kind, FORMAT_1 / writer) as replay:
         assert Table(replay, "other", tf.TensorSpec((1,))).sample(1).tolist() == [[9.0]]
@@ -64,7 +61,12 @@ def test_a_new_layout_brings_its_own_conversion(writer):
         assert (table.size, set(table.sample(200))) == (3, {30, 50, 60})
 
 
+@pytest.mark.reverb
 def test_a_shared_server_keeps_rows_until_its_learner_converts_them(tmp_path):
+    from tf_teach.replay import server
+    from tf_teach.replay.client import ReverbClient
+    from tf_teach.replay.shared_server import SharedServer
+
     folder = tmp_path / "lr[0.1]"
     folder.mkdir()
 

@@ -72,6 +72,7 @@ def test_a_signal_checkpoints_and_the_same_call_continues_exactly(train, tmp_pat
     assert [point.step for point in events.Scalars("curve/total")] == list(range(6))
 
 
+@pytest.mark.reverb
 def test_reverbs_replay_is_restored_too(train):
     EVENTS[3] = crash
     with pytest.raises(SystemExit):

@@ -8,7 +8,6 @@ import pytest
 
 import tf_teach
 from tf_teach.errors import InterruptedRunError
-from tf_teach.replay import server
 
 METHOD = """
 import logging, os, warnings
@@ -60,6 +59,7 @@ def config(tmp_path):
     return tmp_path / "chatty.gin"
 
 
+@pytest.mark.both_stacks
 def test_the_callers_output_shows_and_its_process_is_as_it_was(config):
     command = [sys.executable, "-c", PROGRAM]
     result = subprocess.run(command, cwd=config.parent, capture_output=True, text=True)
@@ -70,6 +70,7 @@ def test_the_callers_output_shows_and_its_process_is_as_it_was(config):
         assert text not in result.stderr
 
 
+@pytest.mark.reverb
 @pytest.mark.filterwarnings("ignore:a warning")
 def test_the_advice_for_an_old_kernel_continues_the_same_run(config, tmp_path, monkeypatch):
     def not_permitted(*_):
@@ -77,7 +78,7 @@ def test_the_advice_for_an_old_kernel_continues_the_same_run(config, tmp_path, m
 
     with pytest.raises(InterruptedRunError):
         tf_teach.train(config, root_dir=tmp_path / "stopped")
-    monkeypatch.setattr(server, "_confine_to_loopback", not_permitted)
+    monkeypatch.setattr("tf_teach.replay.server._confine_to_loopback", not_permitted)
     with pytest.raises(tf_teach.UserError, match="--gin_param='") as refusal:
         tf_teach.train(config, root_dir=tmp_path / "stopped")
     advice = str(refusal.value).split("'")[1]

@@ -11,6 +11,7 @@ from tf_teach.replay.reverb_replay import ReverbReplay
 from tf_teach.terminal import caller, quiet
 
 
+@pytest.mark.reverb
 def test_only_reverbs_lines_go_to_the_log(tmp_path, capfd):
     with quiet.native_logs_to(tmp_path / "libraries.log"):
         replay = ReverbReplay()
@@ -41,5 +42,5 @@ def test_logging_that_a_library_configured_is_left_to_the_caller(monkeypatch):
 
 def test_an_unknown_xla_flag_is_named(monkeypatch):
     monkeypatch.setenv("XLA_FLAGS", "--xla_no_such_flag")
-    with pytest.raises(ConfigError, match="Unknown flags in XLA_FLAGS: --xla_no_such_flag"):
+    with pytest.raises(ConfigError, match=r"Unknown flags? in XLA_FLAGS: --xla_no_such_flag"):
         devices.prepare.__wrapped__()

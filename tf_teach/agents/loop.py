@@ -69,13 +69,14 @@ class Clock(NamedTuple):
     evaluation_episodes: float = 0
 
     def after(self, tally: Tally) -> Clock:
+        episodes, steps = float(tally.episodes), float(tally.steps)  # float32 stops at 2^24.
         return self._replace(
             iteration=self.iteration + 1,
-            episodes=self.episodes + tally.episodes,
-            steps=self.steps + tally.steps,
+            episodes=self.episodes + episodes,
+            steps=self.steps + steps,
             all_iterations=self.all_iterations + 1,
-            all_episodes=self.all_episodes + tally.episodes,
-            all_steps=self.all_steps + tally.steps,
+            all_episodes=self.all_episodes + episodes,
+            all_steps=self.all_steps + steps,
         )
 
     def next_session(self) -> Clock:

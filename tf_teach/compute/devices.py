@@ -16,15 +16,24 @@ import tensorflow as tf
 from tf_teach.errors import ConfigError
 from tf_teach.terminal import quiet, variables
 
-# For networks of our size, XLA's own matrix product is twice as fast on a CPU as Eigen's. The
-# disabled passes would hand products back to Eigen, or leave sums unvectorised.
-_XLA_CPU_FLAGS = (
+# The disabled passes would hand matrix products to Eigen, or leave sums unvectorised.
+_XLA_CPU_FLAGS = [
     "--xla_cpu_multi_thread_eigen=false",
-    "--xla_backend_extra_options=xla_force_enable_experimental_llvm_ir_gemm,"
-    "xla_llvm_ir_gemm_tile_size=10:4:2*vectwidth",
     "--xla_disable_hlo_passes=transpose-folding,dot-merger,tree_reduction_rewriter,"
     "cpu-parallel-task-assigner",
-)
+]
+if tf.__version__.startswith("2.15."):
+    # For networks of our size, XLA's own matrix product is twice as fast as Eigen's.
+    _XLA_CPU_FLAGS += [
+        "--xla_backend_extra_options=xla_force_enable_experimental_llvm_ir_gemm,"
+        "xla_llvm_ir_gemm_tile_size=10:4:2*vectwidth"
+    ]
+else:
+    # The older code generator takes a third less time, and its code is as fast.
+    _XLA_CPU_FLAGS += [
+        "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true",
+        "--xla_cpu_parallel_codegen_split_count=1",
+    ]
 _XLA_NOTICES = rb"WARNING: All log messages before absl|I\d{4} .* Compiled cluster using XLA"
 _FLAG_VARIABLES = ("XLA_FLAGS", "TF_XLA_FLAGS")
 _TRY_XLA = """

@@ -6,16 +6,19 @@ import collections
 import contextlib
 import dataclasses
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import gin
 import numpy as np
 
+from tf_teach import stack
 from tf_teach.config import checks
 from tf_teach.errors import ReplayError
-from tf_teach.replay import server
-from tf_teach.replay.client import Request
 from tf_teach.replay.interface import Replay
 from tf_teach.replay.rings import FileRing
+
+if TYPE_CHECKING:
+    from tf_teach.replay.client import Request
 
 _MOST_SAMPLES_AHEAD, _MOST_BYTES_AHEAD = 16, 2**24
 _MOST_FRESH_SHARE = 0.125
@@ -53,6 +56,7 @@ class ReverbReplay(Replay):
     _rings: dict[str, FileRing]
 
     def __init__(self, deadline_seconds: float = 60.0) -> None:
+        stack.require_reverb("ReverbReplay")
         checks.positive(self, deadline_seconds=deadline_seconds)
         self._deadline = deadline_seconds
 
@@ -99,6 +103,8 @@ class ReverbReplay(Replay):
             ring.close()
 
     def _create(self, capacities: Mapping[str, int], seed: int) -> None:
+        from tf_teach.replay import server  # It imports Reverb, which may not be installed.
+
         self.server, self._client = server.start_private(capacities, self._deadline)
         self._rings = {name: FileRing(name, capacity) for name, capacity in capacities.items()}
         self._prefetched: dict[str, list[_Prefetch]] = {name: [] for name in capacities}

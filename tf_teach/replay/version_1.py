@@ -6,13 +6,18 @@ import collections
 import itertools
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from reverb.cc import schema_pb2
+from google.protobuf import empty_pb2, unknown_fields
 from tensorflow.core.framework import dataset_pb2, tensor_pb2
 
 from tf_teach.replay.rings import rows_per_block
+
+# Paths of field numbers in Reverb's messages, which must open where Reverb isn't installed.
+_ITEM_TABLE, _ITEM_CHUNK_KEY = (2,), (8, 1, 1, 1)
+_CHUNK_KEY, _CHUNK_TENSOR = (1,), (5, 1)
 
 
 def read_npz(path: Path) -> tuple[list[np.ndarray], int, int]:
@@ -45,15 +50,16 @@ def read_reverb(
     """
     sizes: collections.Counter[str] = collections.Counter()
     places = {}  # Items are stored oldest first. Each has one chunk, and chunks are in no order.
-    for item in map(schema_pb2.PrioritizedItem.FromString, _records(directory / "items.tfrecord")):
-        if only is None or item.table in only:
-            key = item.flat_trajectory.columns[0].chunk_slices[0].chunk_key
-            places[key] = item.table, sizes[item.table]
-            sizes[item.table] += 1
+    for item in _records(directory / "items.tfrecord"):
+        name = _field(item, _ITEM_TABLE).decode()
+        if only is None or name in only:
+            places[_field(item, _ITEM_CHUNK_KEY)] = name, sizes[name]
+            sizes[name] += 1
     tables: dict[str, list[np.ndarray]] = {}
-    for chunk in map(schema_pb2.ChunkData.FromString, _records(directory / "chunks.tfrecord")):
-        if chunk.chunk_key in places:
-            (name, index), (row,) = places[chunk.chunk_key], _uncompress(chunk.data.tensors[0])
+    for chunk in _records(directory / "chunks.tfrecord"):
+        if (key := _field(chunk, _CHUNK_KEY)) in places:
+            tensor = tensor_pb2.TensorProto.FromString(_field(chunk, _CHUNK_TENSOR))
+            (name, index), (row,) = places[key], _uncompress(tensor)
             step = rows_per_block(row.nbytes)
             if name not in tables:
                 counts = np.diff([*range(0, sizes[name], step), sizes[name]])
@@ -64,6 +70,14 @@ def read_reverb(
 
 def _records(path: Path) -> Iterator[bytes]:
     return tf.data.TFRecordDataset(str(path), "ZLIB").as_numpy_iterator()
+
+
+def _field(message: Any, path: tuple[int, ...]) -> Any:
+    """The first value at a path of field numbers in a serialised protocol buffer."""
+    for number in path:
+        fields = unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(message))
+        message = next(field.data for field in fields if field.field_number == number)
+    return message
 
 
 def _uncompress(tensor: tensor_pb2.TensorProto) -> np.ndarray:

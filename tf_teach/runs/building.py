@@ -22,12 +22,11 @@ from tf_teach.config.bindings import Binding
 from tf_teach.config.messages import one_line_errors
 from tf_teach.errors import ConfigError
 from tf_teach.replay.interface import Replay
-from tf_teach.replay.reverb_replay import ReverbReplay
 from tf_teach.runs import lifecycle
 from tf_teach.runs.dependencies import files, reach
 from tf_teach.runs.experiment import Experiment
 from tf_teach.runs.identity import Identity
-from tf_teach.runs.job import Job
+from tf_teach.runs.job import Job, default_replay
 from tf_teach.runs.record import Record
 
 _NO_EXPERIMENT = "No gin file sets train.experiment. An overlay needs a config before it."
@@ -65,7 +64,7 @@ def build(
     checks.instance("train", Experiment, experiment=job.experiment)
     with contextlib.ExitStack() as on_error:
         on_error.callback(job.experiment.close)
-        job.replay = job.replay or ReverbReplay()
+        job.replay = job.replay or default_replay()
         checks.instance("train", Replay, replay=job.replay)
         checks.whole("train", seed=job.seed)
         checks.non_negative("train", checkpoint_seconds=job.checkpoint_seconds)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tf_teach.replay.client import ReverbClient
+if TYPE_CHECKING:
+    from tf_teach.replay.client import ReverbClient
 
 
 class Iteration(NamedTuple):

@@ -6,10 +6,12 @@ import dataclasses
 
 import gin
 
-from tf_teach.replay import in_process, reverb_replay  # noqa: F401  Registers both with gin.
+from tf_teach.replay.in_process import InProcessReplay
 from tf_teach.replay.interface import Replay
+from tf_teach.replay.reverb_replay import ReverbReplay
 from tf_teach.runs.experiment import Experiment
 from tf_teach.runs.identity import Identity
+from tf_teach.stack import HAS_REVERB
 
 
 @gin.configurable("train", module="tf_teach")
@@ -19,7 +21,7 @@ class Job:
 
     Attributes:
         experiment: What to run.
-        replay: Where experience is kept; Reverb if None.
+        replay: Where experience is kept; `default_replay()` if None.
         seed: `--seed` overrides it.
         checkpoint_seconds: The time between checkpoints.
         identity: Set once the rest is built.
@@ -30,3 +32,8 @@ class Job:
     seed: int = 0
     checkpoint_seconds: float = 60.0
     identity: Identity = dataclasses.field(init=False, repr=False)
+
+
+def default_replay() -> Replay:
+    """Reverb wherever it is installed."""
+    return ReverbReplay() if HAS_REVERB else InProcessReplay()

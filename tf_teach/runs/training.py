@@ -20,12 +20,14 @@ from tf_teach.runs.collection import RemoteCollectors
 from tf_teach.runs.experiment import Experiment
 from tf_teach.runs.job import Job
 from tf_teach.runs.run import Run
+from tf_teach.stack import HAS_REVERB
 from tf_teach.terminal import progress, quiet
 from tf_teach.terminal.signals import stopping_on_signals
 
 __all__ = ["build", "environment_errors", "execute", "write_errors"]
 
-_PACKAGES = ("tf-teach", "tensorflow", "tf-agents", "dm-reverb", "tensorflow-gnn", "gin-config")
+_PACKAGES: tuple[str, ...] = ("tf-teach", "tensorflow", "tf-agents", "tensorflow-gnn", "gin-config")
+_PACKAGES += ("dm-reverb",) if HAS_REVERB else ()
 
 
 def execute(

@@ -13,6 +13,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+from tf_teach import stack
 from tf_teach.terminal import variables
 
 # The libraries set these themselves, and would leave them set.
@@ -36,7 +37,8 @@ def import_libraries() -> None:
         warnings.catch_warnings(action="ignore"),
     ):
         importlib.import_module("gym_notices.notices").notices.clear()
-        for name in ("tensorflow", "tf_agents", "gymnasium"):
+        stack.require_keras_2(importlib.import_module("tensorflow").keras)
+        for name in ("tf_agents", "gymnasium"):
             importlib.import_module(name)
 
 
@@ -60,16 +62,19 @@ def native_logs_to(path: Path) -> Iterator[None]:
     It has no level to set. But it goes to C++'s `std::clog`, which little else uses, so that is
     redirected and stderr is left alone.
     """
+    if not stack.HAS_REVERB:
+        yield
+        return
     cxx, (descriptor, buffer) = ctypes.CDLL(_CXX), _log_buffer()
     set_buffer = ctypes.CFUNCTYPE(*[ctypes.c_void_p] * 3)((_SET_BUFFER, cxx))
     # The stream's `basic_ios` part follows its one pointer.
     clog = ctypes.addressof(ctypes.c_char.in_dll(cxx, _CLOG)) + ctypes.sizeof(ctypes.c_void_p)
-    with contextlib.ExitStack() as stack:
-        before = stack.enter_context(os.fdopen(os.dup(descriptor), "wb"))
+    with contextlib.ExitStack() as undo:
+        before = undo.enter_context(os.fdopen(os.dup(descriptor), "wb"))
         with path.open("ab") as log:
             os.dup2(log.fileno(), descriptor, inheritable=False)
-        stack.callback(os.dup2, before.fileno(), descriptor, inheritable=False)
-        stack.callback(set_buffer, clog, set_buffer(clog, buffer))
+        undo.callback(os.dup2, before.fileno(), descriptor, inheritable=False)
+        undo.callback(set_buffer, clog, set_buffer(clog, buffer))
         yield
 
 

@@ -41,7 +41,8 @@ def summarize(code: types.CodeType, summary: Summary | None = None) -> Summary:
     summary.instructions.append(("arguments", code.co_varnames))
     # The last name loaded in each expression, by where that starts: `.b` for `a.b[i] = x`.
     loaded: dict[tuple[Any, Any], str] = {}
-    for instruction in dis.get_instructions(code):
+    instructions = list(dis.get_instructions(code))
+    for before, instruction in zip([None, *instructions], instructions, strict=False):
         operation, value, position = instruction.opname, instruction.argval, instruction.positions
         start = (position.lineno, position.col_offset) if position else (None, None)
         if isinstance(value, types.CodeType):
@@ -49,6 +50,8 @@ def summarize(code: types.CodeType, summary: Summary | None = None) -> Summary:
             continue
         if isinstance(value, frozenset):
             value = tuple(sorted(value, key=repr))
+        if value == "__firstlineno__":  # A class's body stores its line number.
+            summary.instructions.pop()
         summary.instructions.append((operation, value))
         if operation == "LOAD_CONST":
             literals = value if isinstance(value, tuple) else (value,)
@@ -56,17 +59,17 @@ def summarize(code: types.CodeType, summary: Summary | None = None) -> Summary:
         elif operation in ("LOAD_GLOBAL", "LOAD_NAME"):
             summary.global_names.add(value)
             loaded[start] = value
-        elif operation in ("LOAD_DEREF", "LOAD_FAST"):
-            loaded[start] = value if value in code.co_freevars or value == "self" else ""
-        elif operation in ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"):
+        elif operation == "LOAD_DEREF" and value in code.co_freevars:
+            loaded[start] = value
+        elif operation in ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"):
             summary.attributes.add(value)
             if value in _MUTATING_METHODS:
                 summary.changes.add(loaded.get(start, ""))
             loaded[start] = f".{value}"
-        elif operation in ("STORE_SUBSCR", "DELETE_SUBSCR"):
+        elif operation in ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR"):
             summary.changes.add(loaded.get(start, ""))
         elif operation == "STORE_ATTR":
-            if loaded.get(start) != "self":
+            if not (before and _loads_self(before)):
                 summary.changes.add(f".{value}")
             elif code.co_name not in ("__init__", "__post_init__"):
                 summary.changes.add(f"self.{value}")
@@ -77,3 +80,10 @@ def summarize(code: types.CodeType, summary: Summary | None = None) -> Summary:
         elif operation == "IMPORT_NAME":
             summary.imports.add(value)
     return summary
+
+
+def _loads_self(instruction: dis.Instruction) -> bool:
+    """From Python 3.13 on, one instruction may load two variables."""
+    names = instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
+    is_variable = "LOAD_FAST" in instruction.opname or instruction.opname == "LOAD_DEREF"
+    return is_variable and names[-1] == "self"

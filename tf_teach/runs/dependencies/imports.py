@@ -18,8 +18,8 @@ from tf_teach.runs.dependencies import files
 # An upgrade of tf_teach may bring new versions of these, and must leave its runs usable.
 # PettingZoo and Gymnasium also ship environments, which do count.
 _OUR_STACK = re.compile(
-    r"(absl|gin|keras|matplotlib|numpy|PIL|psutil|reverb|scipy|tensor\w+|tf_agents|tqdm)(\..*)?"
-    r"|gymnasium(\.(?!envs\b).*)?|pettingzoo(\.([A-Z]\w*|utils\b.*))?"
+    r"(absl|gin|keras|matplotlib|numpy|PIL|psutil|reverb|scipy|tensor\w+|tf_agents|tf_keras|tqdm)"
+    r"(\..*)?|gymnasium(\.(?!envs\b).*)?|pettingzoo(\.([A-Z]\w*|utils\b.*))?"
 )
 
 

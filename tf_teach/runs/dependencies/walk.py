@@ -32,6 +32,7 @@ _LITERALS = (type(None), bool, int, float, complex, bytes, range, slice, np.gene
 _PLUMBING = (logging.Logger, io.IOBase, type(threading.Lock()), type(threading.RLock()))
 _NAMES_CODE = re.compile(r"(.+\.py|[\w.]+):[\w./-]+|\w+(\.\w+)+")
 _LONGEST_PATH = 1000
+_ANNOTATIONS = "__annotate_func__"  # Python 3.14 makes it. It reaches docstrings and line numbers.
 
 
 class Walk:
@@ -187,7 +188,8 @@ class Walk:
         members = {
             f".{key}": x
             for key, x in vars(kind).items()
-            if inspect.isfunction(x) or not key.startswith(("__", "_abc_"))
+            if (inspect.isfunction(x) and key != _ANNOTATIONS)
+            or not key.startswith(("__", "_abc_"))
         }
         self._classes[name] = list(members)
         with self._inside(namespace):
