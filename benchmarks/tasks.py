@@ -1,6 +1,6 @@
 """Other people's tasks, through `tf_teach.teach` with its defaults: docs/results-tasks.md.
 
-    ./run --group benchmarks python -m benchmarks.tasks [--rows foraging] [--seeds 200 201]
+    ./run --group benchmarks python -m benchmarks.tasks [--rows foraging] [--seeds 210 211]
 
 Finished runs are kept, so several processes can share the rows, and the same command goes on.
 """
@@ -20,7 +20,7 @@ import tf_teach
 _FORAGING = "lbforaging:Foraging-{}-v3"
 _SPREAD, _LISTENER = (f"mpe2.simple_{x}_v4:parallel_env" for x in ("spread", "speaker_listener"))
 _CONTINUOUS = {"continuous_actions": True}
-_FIRST_SEED = 200
+_FIRST_SEED = 210
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,13 +33,19 @@ class Row:
     seeds: int = 5
     episodes: int = 300
     summed: bool = False
+    memory: int = 0
 
     def result(self, root: Path, seed: int) -> dict[str, Any]:
         """Trains, and scores the export on episodes that played no part in picking it."""
         if not (path := root / "result.json").exists():
             params = {"Teach.arguments": self.arguments} if self.arguments else {}
+            options = {"FlatQNetwork.memory": self.memory} if self.memory else {}
             summary = tf_teach.teach(
-                self.environment, steps=self.steps, seed=seed, root_dir=root, gin_params=params
+                self.environment,
+                steps=self.steps,
+                seed=seed,
+                root_dir=root,
+                gin_params=params | options,
             ).summary
             scores = tf_teach.evaluate(root, episodes=self.episodes, seed=seed)
             key = "team_return" if self.summed else "final_return"
@@ -56,6 +62,9 @@ class Row:
 ROWS = {
     "foraging": Row(_FORAGING.format("8x8-2p-2f-coop"), 500_000, summed=True),
     "foraging_2s": Row(_FORAGING.format("2s-8x8-2p-2f-coop"), 1_000_000, summed=True),
+    "foraging_2s_memory": Row(
+        _FORAGING.format("2s-8x8-2p-2f-coop"), 1_000_000, summed=True, memory=32
+    ),
     "foraging_10x10": Row(_FORAGING.format("10x10-3p-3f"), 1_000_000, seeds=3, summed=True),
     "listener": Row(_LISTENER, 300_000),
     "listener_continuous": Row(_LISTENER, 300_000, _CONTINUOUS),

@@ -257,6 +257,7 @@ def test_a_sweep_skips_a_run_only_until_its_code_is_edited(project, monkeypatch)
     assert "rules.py" in sweep().failed[root]
 
 
+@pytest.mark.both_stacks
 def test_a_cache_key_sees_into_values_and_never_matches_what_it_cannot_see(tmp_path):
     def values():
         arrays = [np.zeros(2000), np.eye(1, 2000, 1000)[0], tf.Variable(1.0), tf.Variable(2.0)]

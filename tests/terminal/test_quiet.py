@@ -40,6 +40,7 @@ def test_logging_that_a_library_configured_is_left_to_the_caller(monkeypatch):
     assert logging.root.handlers == [own]
 
 
+@pytest.mark.both_stacks
 def test_an_unknown_xla_flag_is_named(monkeypatch):
     monkeypatch.setenv("XLA_FLAGS", "--xla_no_such_flag")
     with pytest.raises(ConfigError, match=r"Unknown flags? in XLA_FLAGS: --xla_no_such_flag"):

@@ -6,7 +6,6 @@ import contextlib
 import functools
 import os
 import re
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -66,7 +65,7 @@ def _users_xla_flags() -> str:
 
 
 def _check_users_flags() -> None:
-    """XLA aborts the process at a flag that it can't parse, so another process tries them."""
+    """XLA ends the process at a flag that it can't parse, so another process tries them."""
     given = [f"{x}={os.environ[x]!r}" for x in _FLAG_VARIABLES if os.environ.get(x, "").strip()]
     if not given:
         return
@@ -77,8 +76,8 @@ def _check_users_flags() -> None:
         text=True,
         errors="replace",
     )
-    if trial.returncode == -signal.SIGABRT:
-        causes = re.findall(r"^\S+ \S+ F \S+\] (.*)", trial.stderr, re.MULTILINE)
+    if trial.returncode:
+        causes = re.findall(r"^(?:\S+ \S+ F|F\d{4}) [^]]*\] (.*)", trial.stderr, re.MULTILINE)
         raise ConfigError(
             f"TensorFlow {tf.__version__} stops at {' and '.join(given)}. Correct or unset that. "
             f"It says: {' '.join(causes) or trial.stderr[-300:]}"

@@ -147,6 +147,9 @@ class Walk:
                 return self._reference(value)
         if wrapped := getattr(value, "__wrapped__", None):
             return self._describe(wrapped)
+        if type(value).__name__ == "cython_function_or_method":
+            self.modules.add(value.__module__)
+            return value.__qualname__
         if hasattr(value, "__array__"):
             array = np.asarray(value)
             content = self._describe(array.tolist()) if array.dtype.hasobject else None
