@@ -15,7 +15,7 @@ _BESIDE_NO_ADVICE = [*_ALONE, "Hmat.controls = {'no_advice': @NoAdvice()}"]
 _SMALL = "small_networks.gin"
 
 
-_RULES = [rule.__name__ for rule in (*Rule.__subclasses__(), EarlyAdvising)]
+_RULES = [*(rule.__name__ for rule in Rule.__subclasses__()), EarlyAdvising.__name__]
 
 
 def _other_rules(task: str, best: str) -> Arm:

@@ -81,12 +81,14 @@ class PettingZoo(BatchedEnvironment):
             )
 
         team, state_space = trial.team, trial.settings.state_space
+        low, high = (None, None) if team.discrete else team.action_bounds()
         self.spec = TeamSpec(
             tuple(str(agent.name) for agent in team.agents),
             team.observation_size,
             team.action_size,
             trial.settings.max_steps,
-            *((None, None) if team.discrete else team.action_bounds()),
+            low,
+            high,
             first_choice=tuple(
                 0 if x.joint else int(getattr(x.action_space, "start", 0)) for x in team.agents
             ),
@@ -158,14 +160,14 @@ class PettingZoo(BatchedEnvironment):
         with contextlib.closing(batch):
             latest, frames = batch.start([0], episode_seeds(seed, 1)), []
             stride = len(actions) // _MOST_FRAMES + 1
-            for step, action in enumerate([*actions, None]):
-                last = action is None or latest.ended[0]
+            for step in range(len(actions) + 1):
+                last = step == len(actions) or latest.ended[0]
                 if last or step % stride == 0:
                     with batch.running():
                         frames.append(np.array(batch.copies[0].render()))
                 if last:
                     break
-                latest = batch.step([0], action[None])
+                latest = batch.step([0], actions[step][None])
         return [frame for frame in frames if frame.ndim == 3]
 
     def close(self) -> None:

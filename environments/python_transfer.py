@@ -162,7 +162,7 @@ class _Deferred:
         return copy.deepcopy(self._value, memo)
 
 
-class _Sources(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+class _Sources(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
     """Imports the user's modules from the texts in a parcel."""
 
     def __init__(self, sources: dict[str, tuple[str, bytes]]) -> None:

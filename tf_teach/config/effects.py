@@ -49,7 +49,7 @@ def check(
             replaced = [so_far[x[:3]].value for x in config[end:] if x[:3] in so_far]
             overridden = binding[:2] in referred and any(bindings.references(replaced))
             in_use = binding[:2] in operative.built or f"%{binding.scope}" in called_later
-            macros = [(*key, "value") for key in operative.built if key[1] == MACRO]
+            macros = [(name, MACRO, "value") for name, kind in operative.built if kind == MACRO]
             fault = None if in_use or overridden else _Fault("nothing uses it", macros)
         elif not known.issuperset(binding.scope.split("/")):
             fault = _never_built(binding, operative)

@@ -100,7 +100,8 @@ def by_name(stored: Mapping[str, np.ndarray], names: Sequence[str]) -> Mapping[s
 
 def save_groups(path: Path, groups: Mapping[str, Mapping[str, np.ndarray] | list]) -> None:
     named = {group: x if isinstance(x, Mapping) else numbered(x) for group, x in groups.items()}
-    np.savez(path, **{f"{group}#{key}": x for group in named for key, x in named[group].items()})
+    arrays: Any = {f"{group}#{key}": x for group in named for key, x in named[group].items()}
+    np.savez(path, **arrays)
 
 
 def load_groups(path: Path) -> Groups:

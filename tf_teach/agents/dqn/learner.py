@@ -195,7 +195,7 @@ def with_shorthand(
     """An experiment's `teammates`, or those that `QTeam.start_from` and `frozen` are short for."""
     bound = gin.get_bindings(QTeam, resolve_references=False)
     # A gin macro is evaluated when it is copied.
-    start_from, frozen = copy.deepcopy([bound.get("start_from"), bound.get("frozen") or {}])
+    start_from, frozen = copy.deepcopy((bound.get("start_from"), bound.get("frozen") or {}))
     if not (start_from or frozen):
         return [plain_teammate()] * spec.num_agents if teammates is None else teammates
     if teammates:

@@ -100,4 +100,5 @@ class Td3Settings:
 
     def without_memory(self) -> Td3Settings:
         names = [field.name for field in dataclasses.fields(Td3Settings)]
-        return Td3Settings(**{name: getattr(self, name) for name in names} | {"memory": 0})
+        plain = Td3Settings(**{name: getattr(self, name) for name in names})
+        return dataclasses.replace(plain, memory=0)
