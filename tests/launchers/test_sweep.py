@@ -1,6 +1,7 @@
 import json
 import signal
 
+import numpy as np
 import psutil
 import pytest
 
@@ -127,6 +128,13 @@ def test_a_sweep_outlives_a_crash_skips_what_finished_and_feeds_a_report(launch,
         config.write("\nReverbReplay.deadline = 1")
     assert "Did you mean 'deadline_seconds'?" in again().failed[summary.parent]
     assert summary.exists()
+
+
+@pytest.mark.both_stacks
+def test_numpys_numbers_are_written_as_gin_reads_them(tmp_path):
+    vary = {"B.c": np.linspace(0, 0.5, 2), "B.d": [(np.int64(8), np.True_)]}
+    trials = sweeps.plan([["smoke.gin"]], vary, [0], [], tmp_path)
+    assert trials[1].gin_params == ("B.c=0.5", "B.d=(8, True)")
 
 
 def test_values_stay_out_of_paths_and_never_share_a_folder(tmp_path):

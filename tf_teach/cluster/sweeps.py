@@ -12,6 +12,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
 
+import numpy as np
+
 from tf_teach.cluster.trial import Trial
 from tf_teach.config import files as config_files
 from tf_teach.config import name_clashes
@@ -130,4 +132,5 @@ def _is_not_a_cancelled_reconnection(record: logging.LogRecord) -> bool:
 
 def _as_gin(value: object) -> str:
     """A string that starts with @ or % is a gin reference; other values are literals."""
-    return value if isinstance(value, str) and value.startswith(("@", "%")) else repr(value)
+    with np.printoptions(legacy="1.21"):  # 0.5, which NumPy 2 writes as np.float64(0.5).
+        return value if isinstance(value, str) and value.startswith(("@", "%")) else repr(value)
