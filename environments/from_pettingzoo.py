@@ -81,6 +81,7 @@ class PettingZoo(BatchedEnvironment):
             )
 
         team, state_space = trial.team, trial.settings.state_space
+        self.agent_spaces = team.agents
         low, high = (None, None) if team.discrete else team.action_bounds()
         self.spec = TeamSpec(
             tuple(str(agent.name) for agent in team.agents),

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import abc
 import dataclasses
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ import tensorflow as tf
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from environments.spaces import AgentSpaces
 
 State = Any
 """Any nest of tensors, each with a leading batch dimension."""
@@ -107,12 +110,16 @@ class BatchedEnvironment(abc.ABC):
         compilable: Whether XLA can compile `reset` and `step`.
         max_batch_size: The most episodes that an evaluation should play at once; None for any.
         horizon: The steps of the task underneath that one step takes, if it wraps another.
+        agent_spaces: Each agent's Gymnasium spaces, if the task has them.
+        frozen_agents: Those that it plays itself, whatever actions they are given.
     """
 
     spec: TeamSpec
     compilable: bool = True
     max_batch_size: int | None = None
     horizon: int = 1
+    agent_spaces: Sequence[AgentSpaces] = ()
+    frozen_agents: Sequence[int] = ()
 
     @property
     def typical_steps(self) -> int:

@@ -42,7 +42,7 @@ class Factory:
     @classmethod
     def find(cls, factory: Any, arguments: Mapping[str, Any] | None) -> Factory:
         """`factory` is a callable, 'module:name', 'path/to/file.py:name' or a Gymnasium id."""
-        function = _resolve(factory) if isinstance(factory, str) else factory
+        function = resolve(factory) if isinstance(factory, str) else factory
         if not callable(function):
             raise ValueError(
                 "PettingZoo.factory must be a function or class that makes an environment, such "
@@ -89,9 +89,10 @@ def exit_error(request: SystemExit) -> BadEnvironmentError:
     )
 
 
-def _resolve(name: str) -> Any:
+def resolve(name: str, setting: str = "PettingZoo.factory") -> Any:
+    """What a name stands for. An error says which `setting` gave it."""
     module, _, attribute = name.rpartition(":")
-    missing = f"PettingZoo.factory '{name}' was not found"
+    missing = f"{setting} '{name}' was not found"
     if name.endswith(".py"):
         raise ValueError(f"{missing}: add the function's name, as in '{name}:parallel_env'.")
     with own_flags():

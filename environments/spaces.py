@@ -125,13 +125,14 @@ class AgentSpaces:
         self._flatten = _flattener(observation_space)
         keys = observation_space.keys() if isinstance(observation_space, spaces.Dict) else ()
         self._inner = "observation" not in keys
+        self._wrapped = False
 
     def write(self, observation: Any, row: np.ndarray) -> None:
         """Flattens it into `row`. NaN is looked for later, in a whole batch at once."""
         try:
             # In PettingZoo's tutorial on masks, the space is that of the "observation" entry alone.
             if isinstance(observation, dict) and "observation" in observation and self._inner:
-                observation = observation["observation"]
+                observation, self._wrapped = observation["observation"], True
             self._flatten(observation, row)
         except _MISFITS as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else brief(error)
@@ -139,6 +140,14 @@ class AgentSpaces:
                 f"{self.name}'s observation {brief(observation)} does not fit its space "
                 f"{brief(self.observation_space)}: {cause}."
             ) from error
+
+    def read(self, row: np.ndarray, mask: np.ndarray) -> Any:
+        """The observation that `write` was given, as far as float32 holds it."""
+        space, row = self.observation_space, row[: self.observation_size]
+        observation = spaces.unflatten(space, row.copy())
+        if not self._wrapped:
+            return observation
+        return {"observation": observation, "action_mask": mask[: self.action_size].astype(np.int8)}
 
     def mask(self, observation: Any, info: Any) -> np.ndarray | bool:
         """The allowed choices, from an `action_mask` in the observation or the info."""

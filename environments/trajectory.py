@@ -28,7 +28,8 @@ class Trajectory(NamedTuple):
         global_state: [B, T + 1, S].
         policy_state: [B, T + 1, ...], before each observation. Replay keeps the first, [B, 1, ...].
         state: The environment's states, [B, T + 1, ...]. Replay doesn't keep them.
-        extras: What the policy recorded, [B, T, ...]. Replay doesn't keep it.
+        extras: What the policy recorded, [B, T, ...]. Learners don't get it.
+        advice: Like `action`: what to imitate in its place. Replay doesn't keep it.
     """
 
     observation: tf.Tensor
@@ -43,6 +44,7 @@ class Trajectory(NamedTuple):
     policy_state: Any = ()
     state: State = ()
     extras: Any = ()
+    advice: tf.Tensor = ()
 
     @property
     def returns(self) -> tf.Tensor:

@@ -32,6 +32,9 @@ def teach(
     environment: Any,
     *,
     steps: int | float,
+    experts: Any = None,
+    frozen: Mapping[str, Any] | None = None,
+    controls: Sequence[str] = (),
     max_steps: int | None = None,
     seed: int | None = None,
     root_dir: str | Path | None = None,
@@ -45,7 +48,12 @@ def teach(
         environment: A function or class that makes a PettingZoo parallel or Gymnasium environment;
             `"module:factory"`; `"path/to/file.py:factory"`; a Gymnasium id; or a
             `BatchedEnvironment`, its class or a function that returns one.
-        steps: The environment steps to learn from.
+        steps: The environment steps that anything learns from, the teacher included.
+        experts: One, or a list, for a teacher to draw on. Each is a function of an observation and
+            an agent's name, or the path of a run, a SavedModel, an .onnx file or an .npz file.
+        frozen: By agent, a policy that it keeps. Any kind of expert but an .npz file.
+        controls: Methods to run beside it, each for as many steps: "no_advice", "cloning",
+            "dagger", "kickstarting" and "jump_start".
         max_steps: Truncates episodes. It is needed only if they don't end by themselves.
         seed: 0 by default.
         root_dir: The run folder; `runs/<environment>-seed<seed>` by default.
@@ -58,7 +66,10 @@ def teach(
     if max_steps is not None:
         own["Teach.max_steps"] = checks.as_count("max_steps", max_steps)
     # With a name in place of the object, config.gin is enough to make the environment again.
-    own["Teach.environment"] = import_names.name_of(environment) or environment
+    own["Teach.environment"] = _named(environment)
+    given = {"Teach.experts": _named(experts), "Teach.frozen": _named(frozen)}
+    own |= {name: x for name, x in given.items() if x is not None}
+    own |= {"Teach.controls": controls} if controls else {}
     if type(environment) is functools.partial and not environment.args:
         name = import_names.name_of(environment.func)
         if name and not any("Teach.arguments" in x for x in Params.of(gin_params).lines):
@@ -278,6 +289,15 @@ def _built(
         stack.callback(files.stop_watching)
         job = building.build(paths, params.lines, seed, tpu, folder_for, inherited)
         yield job, folder_for(job.seed)
+
+
+def _named(value: Any) -> Any:
+    """With names in place of the functions and classes that have one."""
+    if isinstance(value, list | tuple):
+        return list(map(_named, value))
+    if isinstance(value, Mapping):
+        return {key: _named(x) for key, x in value.items()}
+    return import_names.name_of(value) or value
 
 
 def _run_name(config: Path) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -51,11 +52,17 @@ class Experience:
         collector: Collector,
         slots: int | None = None,
         from_format_1: Callable[[Trajectory, np.ndarray], Trajectory] = format_1.items,
+        extras: Any = (),
     ) -> None:
-        """`slots` is the length of what is added, if that differs from the collector's unrolls."""
+        """`slots` is the length of what is added, if that differs from the collector's unrolls.
+
+        `extras` are the specs of one slot's, if items keep them.
+        """
         self.name, self._settings = name, settings
         self.capacity = _capacity(settings, collector)
-        self.layout = item_layout(policy, settings.window or slots or collector.slots)
+        slots = settings.window or slots or collector.slots
+        extras = tf.nest.map_structure(lambda x: tf.TensorSpec([slots, *x.shape], x.dtype), extras)
+        self.layout = item_layout(policy, slots)._replace(extras=extras)
         self._upgrade = lambda rows: from_format_1(self.layout, rows)
 
     def table(self, run: Run) -> Table:

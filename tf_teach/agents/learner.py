@@ -48,6 +48,8 @@ class Learner(abc.ABC):
             `policy`. If not, the learners start alike and frozen agents keep their own policy.
         exploration_share: The share of a budget over which the share of its actions that are
             random falls from all of them to its `collect_policy`'s own.
+        takes_advice: Whether it imitates a trajectory's `advice`, where that is given. If not, it
+            imitates an expert only where the team did what the expert would.
     """
 
     policy: Policy
@@ -56,6 +58,7 @@ class Learner(abc.ABC):
     updates, batch_size = 50, 128
     separate_weights = False
     exploration_share = 0.0
+    takes_advice = False
 
     @property
     @abc.abstractmethod
@@ -85,6 +88,17 @@ class Learner(abc.ABC):
 
 LearnerBuilder = Callable[[TeamSpec, tuple[int, ...]], Learner]
 """(the task's sizes, the agents that learn) -> a new learner. A `Learner` class is usually one."""
+
+
+def with_advice(
+    learner: Learner, sample: Trajectory, advice: np.ndarray, weight: np.ndarray
+) -> Trajectory:
+    """A sample that tells the learner to imitate the actions in `advice`, by [B, T, N] `weight`."""
+    weight = (weight * sample.active).astype(np.float32)
+    if learner.takes_advice:
+        return sample._replace(advice=advice, imitate=weight)
+    followed = (advice == sample.action).reshape(*weight.shape, -1).all(axis=-1)
+    return sample._replace(imitate=weight * followed)
 
 
 def check_builder(owner: object, /, **values: object) -> None:

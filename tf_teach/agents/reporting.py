@@ -136,10 +136,10 @@ class BestPolicy:
         # Its episodes and steps, and then each agent's return.
         self._point = tf.Variable(np.zeros(2 + policy.spec.num_agents))
 
-    def track(self, run: Run, stage: str) -> None:
-        """Starts afresh, or from the checkpoint."""
+    def track(self, run: Run, stage: str, group: str = TEAM) -> None:
+        """Starts afresh, or from the checkpoint, where the weights are the named `group`."""
         self._point.assign(np.full(self._point.shape, -np.inf))
-        run.track(TEAM, self._weights)
+        run.track(group, self._weights)
         run.track(f"best of {stage}", [self._point], finite=False)
 
     def offer(self, scores: Scores, clock: Clock) -> None:

@@ -1,10 +1,11 @@
-"""The experiment behind `tf_teach.teach`: plain training, on an environment given in any form."""
+"""The experiment behind `tf_teach.teach`: a task, experts and teammates given in any form."""
 
 from __future__ import annotations
 
 import contextlib
 import copy
 import inspect
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,20 +15,30 @@ from environments.from_pettingzoo import PettingZoo
 from environments.interface import BatchedEnvironment
 from environments.python_factory import Factory
 from environments.spaces import BadEnvironmentError, brief
+from tf_teach.agents import figures
+from tf_teach.agents.advice.controls import CONTROLS
+from tf_teach.agents.advice.method import Method
+from tf_teach.agents.advice.pictures import plot_shares
+from tf_teach.agents.advice.teacher import ValueTeacher
+from tf_teach.agents.advice.trainer import AdvisedTrainer
+from tf_teach.agents.advice.training import AdvisedTraining
+from tf_teach.agents.frozen import WithFrozenAgents, load_frozen
 from tf_teach.agents.learner import LearnerBuilder
 from tf_teach.agents.teammates import Teammate
 from tf_teach.agents.trainer import Schedule
-from tf_teach.agents.training import Training
 from tf_teach.config import bindings, checks, loading, python_values
 from tf_teach.errors import ConfigError
+from tf_teach.policies.export import ExportedTeam
 from tf_teach.runs import folder
 from tf_teach.runs.dependencies import files
 from tf_teach.runs.dependencies.walk import Walk
+from tf_teach.runs.experiment import Collection
+from tf_teach.runs.run import Run
 
 
 @gin.configurable
-class Teach(Training):
-    """Trains a team with the default learner for its action space."""
+class Teach(AdvisedTraining):
+    """Trains a team with its action space's default learner, and a teacher if it has experts."""
 
     budget = "steps"
 
@@ -40,6 +51,9 @@ class Teach(Training):
         learner: LearnerBuilder | None = None,
         schedule: Schedule | None = None,
         teammates: Sequence[Teammate] | None = None,
+        experts: Any = None,
+        frozen: Mapping[str, Any] | None = None,
+        controls: Sequence[str] = (),
     ) -> None:
         """
         Args:
@@ -51,20 +65,61 @@ class Teach(Training):
             learner: Replaces the one that the action space picks.
             schedule: How the team plays.
             teammates: One per agent; all novices if None.
+            experts: One, or a list. Each is a function of an observation and an agent's name;
+                its name; or the path of a run, a SavedModel, an .onnx file or an .npz file.
+            frozen: By agent, a policy that it keeps. Any kind of expert but an .npz file.
+            controls: Other ways to use the experts, to run beside the teacher.
         """
         steps = checks.as_count("Teach.steps", steps)
+        if not isinstance(experts, list | tuple):
+            experts = [] if experts is None else [experts]
+        methods = _control_methods(controls, bool(experts))
         task = _resolve(environment, max_steps, arguments)
         with contextlib.ExitStack() as on_error:
             on_error.callback(task.close)
-            super().__init__(
-                task, steps=steps, learner=learner, schedule=schedule, teammates=teammates
-            )
+            alike: dict[str, Any] = {"steps": steps, "learner": learner, "schedule": schedule}
+            alike |= {"teammates": teammates, "frozen": load_frozen(frozen or {}, task)}
+            super().__init__(task, experts, ValueTeacher() if experts else None, **alike)
+            self._controls = {
+                name: AdvisedTraining(task, self.experts, method, control=name, **alike)
+                for name, method in methods.items()
+            }
             on_error.pop_all()
         loading.record_imports()
 
     @classmethod
     def configured_environment(cls, setting: Callable[[str], Any]) -> BatchedEnvironment:
-        return _resolve(setting("environment"), setting("max_steps"), setting("arguments"))
+        task = _resolve(setting("environment"), setting("max_steps"), setting("arguments"))
+        with contextlib.ExitStack() as on_error:
+            on_error.callback(task.close)
+            frozen = load_frozen(setting("frozen") or {}, task)
+            on_error.pop_all()
+        absent = {i: x for i, x in frozen.items() if not isinstance(x, ExportedTeam)}
+        return WithFrozenAgents(task, absent) if absent else task
+
+    def tables(self) -> dict[str, int]:
+        others = (control.tables().items() for control in self._controls.values())
+        return super().tables() | dict(itertools.chain(*others))
+
+    def collection(self) -> Collection | None:
+        return None if self.experts else super().collection()
+
+    def run(self, run: Run) -> dict[str, Any]:
+        alone = self.meet_experts(run)
+        for arm in (self, *self._controls.values()):
+            arm.train_with(run, alone)
+        self.export(run)
+        if isinstance(self.trainer, AdvisedTrainer) and isinstance(self.method, ValueTeacher):
+            self.method.export(run.root_dir / "export/advisor")
+            shares = {x.name: run.history(self.trainer.share_tag(x)) for x in self.experts}
+            plot_shares(run.root_dir / "advice.png", shares, self.trainer.by_step.numpy())
+        curves = {name: run.history(x.trainer.curve_tag) for name, x in self._controls.items()}
+        self.plot(run, curves, {f"{name} alone": x.mean_return for name, x in alone.items()})
+        summary = self.results(run, *alone.values())
+        for name, control in self._controls.items():
+            results = control.results(run)
+            summary[name] = {key: results[key] for key in ("final_return", "team_return", "auc")}
+        return summary | {f"expert_{name}": figures.returns_of(x) for name, x in alone.items()}
 
 
 def folder_name() -> str:
@@ -77,12 +132,23 @@ def folder_name() -> str:
         kind = gin.config._REGISTRY[selector].wrapped
         if _is_batched_class(kind) and not issubclass(kind, PettingZoo):
             settings |= values
+    settings |= {name: own[name] for name in ("experts", "frozen", "controls") if own.get(name)}
     parts = [str(own.get("environment")), *sorted(f"{k}={x!r}" for k, x in settings.items())]
     name = folder.safe_name(",".join(parts).replace(f"%{python_values.PREFIX}", "")).lstrip("._")
     if references := list(bindings.references([own.get("environment"), settings])):
         digests = Walk({"task": references}, lazy=False).digests()
         name += f"-{files.digest_of(sorted(digests.items()))[:8]}"
     return name
+
+
+def _control_methods(names: Any, has_experts: bool) -> dict[str, Method | None]:
+    names = [names] if isinstance(names, str) else names or ()
+    checks.instance("Teach", Sequence, controls=names)
+    for name in names:
+        checks.one_of("Teach", tuple(CONTROLS), controls=name)
+    if names and not has_experts:
+        raise ConfigError("controls are other ways to use experts, and none was given.")
+    return {name: kind and kind() for name, kind in CONTROLS.items() if name in names}
 
 
 def _resolve(environment: Any, max_steps: Any, arguments: Any) -> BatchedEnvironment:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +12,17 @@ import tensorflow as tf
 from environments.interface import BatchedEnvironment
 from tf_teach.agents.adoption import basic_names
 from tf_teach.agents.collector import Tally
+from tf_teach.agents.frozen import WithFrozenAgents
 from tf_teach.agents.hierarchy.environment import HierarchicalEnvironment
 from tf_teach.agents.hierarchy.policy import TaskPolicy
 from tf_teach.agents.hierarchy.worker import Hierarchy, Worker
 from tf_teach.agents.learner import Learner, LearnerBuilder
 from tf_teach.agents.pretraining import Pretraining
-from tf_teach.agents.teammates import TEAM, StoredTeam, Teammate
+from tf_teach.agents.teammates import TEAM, StoredTeam, Teammate, plain_teammate
 from tf_teach.agents.trainer import Trainer
 from tf_teach.config import checks
 from tf_teach.errors import ConfigError
-from tf_teach.policies.export import export_team
+from tf_teach.policies.export import ExportedTeam, export_team
 from tf_teach.policies.policy import Policy
 from tf_teach.policies.team import team_of
 from tf_teach.runs import cache, checkpoints
@@ -49,8 +50,9 @@ class Team:
         teammates: Sequence[Teammate] | None = None,
         hierarchy: Hierarchy | None = None,
         clock: bool = False,
+        frozen: Mapping[int, Policy] | None = None,
     ) -> None:
-        """`owner` is the experiment, which errors name."""
+        """`owner` is the experiment, which errors name. `frozen` policies use the task's units."""
         name, agents = type(owner).__name__, task.spec.agents
         checks.flag(owner, clock=clock)
         if hierarchy is not None:
@@ -60,6 +62,10 @@ class Team:
             raise ConfigError(f"{name}.teammates must list one for each of {agents}.")
         for teammate in self.teammates:
             checks.instance(owner, Teammate, teammates=teammate)
+        self._frozen = frozen or {}
+        if frozen:
+            task, apart = WithFrozenAgents(task, frozen), plain_teammate(learns=False)
+            self.teammates = [apart if i in frozen else x for i, x in enumerate(self.teammates)]
         self.learners = tuple(i for i, mate in enumerate(self.teammates) if mate.learns)
         if not self.learners:
             raise ConfigError(f"{name}.teammates has no agent that learns.")
@@ -78,7 +84,7 @@ class Team:
             i for i in self._priors if self.learner.separate_weights or i in self.learners
         ]
         starts = {self._priors.get(agent) for agent in self.learners}
-        described = len({*self._priors, *self.learners}) == len(agents)
+        described = len({*self._priors, *self.learners, *self._frozen}) == len(agents)
         if not (self.learner.separate_weights or (len(starts) == 1 and described)):
             raise ConfigError(
                 f"{name}'s learners share their weights, so they must all know the same, and a "
@@ -127,7 +133,10 @@ class Team:
         policy = self.policy
         if isinstance(self.environment, HierarchicalEnvironment):
             policy = TaskPolicy(self.environment, policy)
-        export_team(policy, run.root_dir / "export/team", usual_mask)
+        saved = {i: x for i, x in self._frozen.items() if isinstance(x, ExportedTeam)}
+        policy = team_of([saved.get(agent, policy) for agent in range(len(self.teammates))])
+        absent = sorted(self._frozen.keys() - saved.keys())
+        export_team(policy, run.root_dir / "export/team", usual_mask, absent)
 
     def tables(self) -> dict[str, int]:
         """Those of pre-training."""

@@ -82,9 +82,10 @@ class Trainer(Loop):
         experience: Its replay table.
         collection: What collectors in other processes can do for it.
         whole_episodes: Never cuts an episode, whatever the schedule says.
+        learns_in_warm_up: Updates from the start.
     """
 
-    whole_episodes = False
+    whole_episodes = learns_in_warm_up = False
 
     def __init__(
         self,
@@ -106,7 +107,7 @@ class Trainer(Loop):
         self._cost = tf.Variable(np.zeros(2), trainable=False)  # Cached with the weights.
         # The scale of the noise, the share of random actions, and the most slots to play.
         self._orders = tf.Variable([1.0, 0.0, collector.slots], trainable=False)
-        self._play = Compiled(self._play_unroll, environment.compilable)
+        self._play = Compiled(self._play_unroll, environment.compilable and policy.compilable)
         shared = [*policy.variables.values(), self._orders]
         self.collection = Collection(self.experience.name, shared, self._add_unroll, len(Tally()))
         most_steps = self.budget.episodes * environment.spec.max_steps * environment.horizon
@@ -155,11 +156,14 @@ class Trainer(Loop):
         losses: Losses = {}
         for block in range(self._blocks_due(before, after)):
             seed = self._update_seed(run, before.iteration) + block
-            losses = self.learner.update(self.experience.sample(run), seed, self._rate(before))
+            losses = self.learner.update(self._sample(run, seed), seed, self._rate(before))
         self._record_losses(run, before, losses)
 
+    def _sample(self, run: Run, seed: np.ndarray) -> Trajectory:
+        return self.experience.sample(run)
+
     def _blocks_due(self, before: Clock, after: Clock) -> int:
-        if self._warming_up(after):
+        if self._warming_up(after) and not self.learns_in_warm_up:
             return 0
         if self.schedule.round_episodes:
             return 1
@@ -204,8 +208,11 @@ class Trainer(Loop):
 
     def _add_unroll(self, run: Run, iteration: Iteration) -> np.ndarray:
         trajectory, tally = self._play(self._play_seed(run, iteration.number))
-        self.experience.add(run, trajectory)
+        self._store(run, trajectory)
         return tally.numpy()
+
+    def _store(self, run: Run, trajectory: Trajectory) -> None:
+        self.experience.add(run, trajectory)
 
     def _play_seed(self, run: Run, number: int) -> np.ndarray:
         return run.seed_for(self.stage, "play", number)
@@ -224,5 +231,8 @@ class Trainer(Loop):
         noise = self._policy.noise(noise_seed, shape, scale, random_share)
         limit = tf.cast(limit, tf.int32) if self.budget.steps else None
         trajectory, tally = self.collector.unroll(self._policy, start_seed, noise, limit)
-        memory = state_of(self.learner.collect_policy, self._policy, trajectory.policy_state)
-        return for_replay(trajectory._replace(policy_state=memory)), tally
+        return self._for_replay(trajectory), tally
+
+    def _for_replay(self, played: Trajectory) -> Trajectory:
+        memory = state_of(self.learner.collect_policy, self._policy, played.policy_state)
+        return for_replay(played._replace(policy_state=memory))

@@ -20,7 +20,7 @@ from tf_teach.runs import record
 _FEWEST_SEEDS = 5
 _SEEDS = re.compile(r"train\.seed|(.*/)?(Matd3Training|Session)\.report_seed")
 _STEP_BUDGETS = re.compile(r"(.*/)?(Matd3Training|Session|Lala|Teach)\.steps")
-_TEACH_TASK = ("Teach.environment", "Teach.arguments", "Teach.max_steps")
+_TEACH_TASK = ("Teach.environment", "Teach.arguments", "Teach.max_steps", "Teach.frozen")
 
 
 @dataclasses.dataclass

@@ -41,6 +41,7 @@ ADDED: dict[str, dict[str, object]] = {
     },
     "Schedule": {"random_steps": None, "unroll_steps": None},
     "Session": {"report_seed": "reporting", "steps": None, "unroll_steps": None},
+    "Teach": {"controls": (), "experts": None, "frozen": None},
     "Td3": {
         "comparisons": False,
         "memory": 0,

@@ -61,7 +61,7 @@ class Evaluator:
         self.episodes, self.batches = episodes, -(-episodes // largest)
         self.batch_size = -(-episodes // self.batches)
         self._environment, self._policy, self._most_steps = environment, policy, most_steps
-        self._play = Compiled(self._play_batch, environment.compilable)
+        self._play = Compiled(self._play_batch, environment.compilable and policy.compilable)
 
     def __call__(self, seed: np.ndarray) -> Scores:
         """Plays from the starts that a seed decides."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,12 @@ from tf_teach.policies import saved_model
 from tf_teach.policies.policy import Policy, PolicyStep, observing
 
 
-def export_team(policy: Policy, directory: Path, usual_mask: np.ndarray | bool = True) -> Path:
+def export_team(
+    policy: Policy,
+    directory: Path,
+    usual_mask: np.ndarray | bool = True,
+    absent: Sequence[int] = (),
+) -> Path:
     """Saves `serving_default`, and for discrete actions also `masked` and `together`.
 
     The policy's state is flattened into `state`. A policy with none gets one number, which is
@@ -26,6 +32,7 @@ def export_team(policy: Policy, directory: Path, usual_mask: np.ndarray | bool =
         policy: Acts in the task's own units.
         directory: Holds the versions.
         usual_mask: [N, A] bool, the choices that `serving_default` may make, since it has no mask.
+        absent: The agents whose policy it lacks. Their actions mean nothing.
     """
     spec, layout = policy.spec, policy.initial_state(1)
     parts = tf.nest.flatten(layout)
@@ -69,15 +76,24 @@ def export_team(policy: Policy, directory: Path, usual_mask: np.ndarray | bool =
     module.weights = list(policy.variables.values())
     if spec.choice_parts is not None:
         module.choice_parts = tf.Variable(spec.choice_parts, trainable=False)
+    if absent:
+        module.absent = tf.Variable(np.isin(range(spec.num_agents), absent), trainable=False)
     return saved_model.export(module, signatures, directory)
 
 
 class ExportedTeam(Policy):
-    """Acts through a SavedModel that `export_team` wrote, checked against a task's sizes."""
+    """Acts through a SavedModel that `export_team` wrote, checked against a task's sizes.
 
-    def __init__(self, path: Path, spec: TeamSpec) -> None:
-        super().__init__(spec)
-        self._model = saved_model.load(path, "serving_default")
+    Attributes:
+        absent: [N] bool: the agents whose policy it lacks.
+    """
+
+    def __init__(self, path: Path, spec: TeamSpec, model: Any = None) -> None:
+        """`model` is what lies at the path, if that is already open."""
+        self._model = model = saved_model.load(path, "serving_default", model)
+        weights = enumerate(getattr(model, "weights", ()))
+        super().__init__(spec, {str(number): weight for number, weight in weights})
+        self.absent = np.array(getattr(model, "absent", np.zeros(spec.num_agents, bool)))
         masked = "masked" in self._model.signatures
         self._act = self._model.signatures["masked" if masked else "serving_default"]
         inputs = self._act.structured_input_signature[1]
@@ -104,7 +120,7 @@ class ExportedTeam(Policy):
         outputs = self._act(observation=time_step.observation, state=state, **mask)
         action = tf.ensure_shape(outputs["action"], [state.shape[0], *outputs["action"].shape[1:]])
         state = tf.ensure_shape(outputs["state"], state.shape)
-        return PolicyStep(_from_served(self.spec, action), state)
+        return PolicyStep(from_served(self.spec, action), state)
 
 
 def _as_served(spec: TeamSpec, action: tf.Tensor) -> tf.Tensor:
@@ -115,7 +131,7 @@ def _as_served(spec: TeamSpec, action: tf.Tensor) -> tf.Tensor:
     return tf.gather(np.concatenate(spec.choice_parts), rows)
 
 
-def _from_served(spec: TeamSpec, action: tf.Tensor) -> tf.Tensor:
+def from_served(spec: TeamSpec, action: tf.Tensor) -> tf.Tensor:
     """The inverse of `_as_served`."""
     if spec.choice_parts is None:
         return action - spec.first_choice if spec.discrete else action

@@ -14,6 +14,7 @@ from environments.trajectory import Trajectory
 from tf_teach.analysis.animation import save_frames
 from tf_teach.compute.compiled import Compiled
 from tf_teach.compute.seeds import derive_seed
+from tf_teach.errors import ConfigError
 from tf_teach.policies.animation import save_episodes
 from tf_teach.policies.evaluation import Evaluator
 from tf_teach.policies.export import ExportedTeam
@@ -28,6 +29,9 @@ def evaluate(
 ) -> dict[str, float]:
     """Means over `episodes`. `return` is the mean over the agents, and `team_return` their sum."""
     policy = ExportedTeam(team, environment.spec)
+    for agent in {*np.flatnonzero(policy.absent)} - {*environment.frozen_agents}:
+        name = environment.spec.agents[agent]
+        raise ConfigError(f"{team} has no policy for {name}, who was frozen. Bind Teach.frozen.")
     evaluator = Evaluator(environment, policy, episodes, _BATCH_SIZE)
     seeds = [derive_seed("evaluate", seed, batch) for batch in range(evaluator.batches)]
     scores = evaluator.play(seeds)

@@ -40,9 +40,11 @@ class Policy(abc.ABC):
         variables: All that it reads, by name.
         state_kind: Policies that name the same kind always have equal states, whatever their
             weights, so a team of them keeps one.
+        compilable: Whether XLA can compile `act`.
     """
 
     state_kind: str | None = None
+    compilable = True
 
     def __init__(self, spec: TeamSpec, variables: Variables | None = None) -> None:
         self.spec, self.variables = spec, variables or {}

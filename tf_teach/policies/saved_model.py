@@ -32,8 +32,18 @@ def export(module: tf.Module, signatures: Mapping[str, Any], directory: Path) ->
     return target
 
 
-def load(path: Path, needs: str) -> Any:
-    """Opens a version, or the newest one in a folder of versions, that has signature `needs`."""
+def load(path: Path, needs: str, model: Any = None) -> Any:
+    """Opens an export that has the signature `needs`, or checks that an open `model` is one."""
+    model = load_any(path) if model is None else model
+    if needs not in model.signatures or not hasattr(model, "format_version"):
+        raise ConfigError(f"{path} is not a tf_teach export with a '{needs}' signature.")
+    if (version := int(model.format_version)) != FORMAT_VERSION:
+        raise ConfigError(f"{path} has export format {version}; upgrade tf_teach to read it.")
+    return model
+
+
+def load_any(path: Path) -> Any:
+    """Opens a SavedModel, or the newest one in a folder of versions."""
     path = path.expanduser()
     versions = [child for child in path.glob("[0-9]*") if child.name.isdigit()]
     path = max(versions, key=lambda child: int(child.name), default=path)
@@ -41,14 +51,9 @@ def load(path: Path, needs: str) -> Any:
         # TensorFlow reads [, * and ? in a path as a pattern, so it is given a plain name.
         with tempfile.TemporaryDirectory() as scratch:
             (alias := Path(scratch) / "model").symlink_to(path.absolute())
-            model = tf.saved_model.load(str(alias))
+            return tf.saved_model.load(str(alias))
     except (OSError, tf.errors.OpError) as error:
         raise ConfigError(f"{path} is not a SavedModel that can be read.") from error
-    if needs not in model.signatures or not hasattr(model, "format_version"):
-        raise ConfigError(f"{path} is not a tf_teach export with a '{needs}' signature.")
-    if (version := int(model.format_version)) != FORMAT_VERSION:
-        raise ConfigError(f"{path} has export format {version}; upgrade tf_teach to read it.")
-    return model
 
 
 def signature(**inputs: list[int] | tf.TensorSpec) -> Callable[[Callable[..., Any]], Any]:

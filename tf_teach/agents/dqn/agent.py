@@ -28,6 +28,7 @@ from tf_teach.compute import replicas
 from tf_teach.policies.policy import Variables
 
 _INFORMATION_TEMPERATURE = 0.3
+_IMITATION_TEMPERATURE, _IMITATION_WEIGHT = 0.3, 1.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -144,6 +145,9 @@ class SharedDqnAgent(DqnAgent):
         )
         td_loss = active_mean(tf.square(errors), learning)
         loss = td_loss + active_mean(own_loss, learning)
+        if not isinstance(batch.advice, tuple):
+            distance = losses.imitation_loss(values / _IMITATION_TEMPERATURE, batch.advice)
+            loss += _IMITATION_WEIGHT * active_mean(batch.imitate * distance, learning)
         if team.signalling:
             information = losses.action_information(values / _INFORMATION_TEMPERATURE, learning)
             # Where rewards are rare, settling on habits would cut the search for them short.

@@ -67,6 +67,8 @@ class QTeam(DiscreteLearner):
         network: The Q-network.
     """
 
+    takes_advice = True
+
     @replicas.mirrored
     def __init__(
         self,

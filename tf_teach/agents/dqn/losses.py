@@ -48,6 +48,11 @@ def team_errors(errors: tf.Tensor, active: tf.Tensor, allies: tf.Tensor) -> tf.T
     return tf.math.divide_no_nan(total, tf.reduce_sum(weight, axis=-1))
 
 
+def imitation_loss(logits: tf.Tensor, advice: tf.Tensor) -> tf.Tensor:
+    """The cross-entropy of [..., A] masked logits to the [...] advised actions."""
+    return -chosen_values(tf.nn.log_softmax(logits), advice)
+
+
 def action_information(logits: tf.Tensor, active: tf.Tensor) -> tf.Tensor:
     """How much an agent's softmax choice tells of its observation: their mutual information over
     a batch, in nats, averaged over the N agents. `logits` are [B, T, N, A]; `active` is [B, T, N].

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import gin
 import numpy as np
@@ -57,6 +58,11 @@ class Hierarchy:
 def to_units(action: tf.Tensor, low: np.ndarray, high: np.ndarray) -> tf.Tensor:
     """Maps [-1, 1] onto [low, high], never past either, whatever the rounding."""
     return tf.clip_by_value((high + low) / 2 + action * (high - low) / 2, low, high)
+
+
+def from_units(action: tf.Tensor, low: Any, high: Any) -> tf.Tensor:
+    """The inverse of `to_units`. A dimension with no range becomes 0."""
+    return tf.clip_by_value(tf.math.divide_no_nan(2 * action - (high + low), high - low), -1.0, 1.0)
 
 
 class Worker:

@@ -24,6 +24,8 @@ from tf_teach.compute import replicas
 from tf_teach.policies.exploration import among
 from tf_teach.policies.policy import Variables
 
+_ADVICE_WEIGHT = 30.0
+
 
 class Matd3Agent(Td3Agent):
     """Decentralised actors with centralised twin critics, acting in [-1, 1].
@@ -32,8 +34,9 @@ class Matd3Agent(Td3Agent):
     policies and the optimiser steps. This class adds the team, bounds the target action, and skips
     the actor's loss on steps that don't update the actor.
 
-    `train` and `loss` also take each agent's own [B, N] `weights`, `discount` and `imitate`, as in
-    `Trajectory`, and [B, N, A] standard normal `noise`, with which an update repeats exactly.
+    `train` and `loss` also take each agent's own [B, N] `weights`, `discount`, `imitate` and
+    `advice`, as in `Trajectory`, and [B, N, A] standard normal `noise`, with which an update
+    repeats exactly.
 
     Attributes:
         spec: The task's sizes.
@@ -165,10 +168,13 @@ class Matd3Agent(Td3Agent):
         time_steps: TimeStep,
         actions: tf.Tensor,
         weights: tf.Tensor,
-        imitate: tf.Tensor,
+        imitation: tuple,
         noise: tf.Tensor,
     ) -> tf.Tensor:
-        """Eq. 2 and the penalties. An agent's critic sees its teammates' replayed `actions`."""
+        """Eq. 2 and the penalties. An agent's critic sees its teammates' replayed `actions`.
+
+        `imitation` is the actions to imitate and their [B, N] weights, or ().
+        """
         outputs = self.actors.outputs(tf.nest.flatten(time_steps.observation)[0])
         own = self._actions_for_gradient(outputs, noise) * weights[..., None]
         seen = tf.nest.map_structure(tf.stop_gradient, time_steps.observation)
@@ -178,9 +184,8 @@ class Matd3Agent(Td3Agent):
         values = self.critics.values(seen, joint, self.learners)
         loss = losses.policy_loss(values, self._per_critic(weights, tf.reduce_max))
         loss += self._penalty(outputs, weights * self._learning)
-        if self.settings.imitation:
-            distance = losses.squared_distance(own, actions, imitate * self._learning)
-            loss += self.settings.imitation * distance
+        if imitation:
+            loss += losses.squared_distance(own, imitation[0], imitation[1] * self._learning)
         return loss
 
     def _target_actions(self, outputs: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
@@ -231,6 +236,7 @@ class Matd3Agent(Td3Agent):
         discount: Any = None,
         imitate: Any = None,
         noise: Any = None,
+        advice: Any = (),
     ) -> tuple[tuple, tuple]:
         """The arguments of `critic_loss` and of `actor_loss`."""
         before, policy_steps, after = self._as_transition(experience)
@@ -242,8 +248,17 @@ class Matd3Agent(Td3Agent):
         discount = after.discount[:, None] + zeros if discount is None else discount
         after = after._replace(discount=discount)
         imitate = zeros if imitate is None else imitate
+        imitation = (actions, self.settings.imitation * imitate) if self.settings.imitation else ()
+        if not isinstance(advice, tuple):
+            imitation = advice, _ADVICE_WEIGHT * imitate
         noise = tf.random.normal(tf.shape(actions)) if noise is None else noise
-        return (before, actions, after, weights, noise), (before, actions, weights, imitate, noise)
+        return (before, actions, after, weights, noise), (
+            before,
+            actions,
+            weights,
+            imitation,
+            noise,
+        )
 
     def _minimize(self, loss: Callable, batch: tuple, networks: list, optimizer: Adam) -> tf.Tensor:
         size = batch[-1].shape[0]

@@ -28,6 +28,8 @@ class Td3Learner(Learner):
         block: The compiled block of updates.
     """
 
+    takes_advice = True
+
     def __init__(self, agent: Matd3Agent, return_steps: int | None = None) -> None:
         """`return_steps` replaces that of the agent's settings."""
         settings, self.agent = agent.settings, agent

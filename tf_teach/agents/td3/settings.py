@@ -90,9 +90,7 @@ class Td3Settings:
             bindings.superseded(self, "replay_episodes", by="replay_steps")
 
     def discount(self, spec: TeamSpec) -> float:
-        if self.gamma is not None:
-            return self.gamma
-        return 1 - 1 / min(max(0.4 * spec.time_limit, 10), 100)
+        return usual_discount(spec) if self.gamma is None else self.gamma
 
     @property
     def normalizes_rewards(self) -> bool:
@@ -102,3 +100,8 @@ class Td3Settings:
         names = [field.name for field in dataclasses.fields(Td3Settings)]
         plain = Td3Settings(**{name: getattr(self, name) for name in names})
         return dataclasses.replace(plain, memory=0)
+
+
+def usual_discount(spec: TeamSpec) -> float:
+    """From 0.9 for episodes of up to 25 steps, to 0.99 for those of 250 or more."""
+    return 1 - 1 / min(max(0.4 * spec.time_limit, 10), 100)

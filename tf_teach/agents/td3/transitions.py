@@ -21,6 +21,7 @@ class Transitions(NamedTuple):
     discount: tf.Tensor
     active: tf.Tensor
     imitate: tf.Tensor
+    advice: tf.Tensor
 
     @classmethod
     def of(cls, trajectory: Trajectory, later: tf.Tensor) -> Transitions:
@@ -46,4 +47,5 @@ class Transitions(NamedTuple):
             "weights": self.active,
             "discount": self.discount,
             "imitate": self.imitate,
+            "advice": self.advice,
         }
