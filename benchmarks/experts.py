@@ -87,8 +87,8 @@ ROWS = {
     "halves": Row([scripts.left, scripts.right, scripts.useless]),
     "useless": Row([scripts.useless]),
     "reference_short": _reference(scripts.reference, 6000),
-    "reference": _reference(scripts.reference, 50_000),
-    "harmful": _reference(scripts.harmful, 50_000),
+    "reference": _reference(scripts.reference, 30_000),
+    "harmful": _reference(scripts.harmful, 30_000),
 }
 
 

@@ -34,5 +34,6 @@ def restored() -> Iterator[None]:
         yield
     except tf.errors.OpError:
         if _raised:
-            raise _raised.pop() from None
+            original = _raised.pop()
+            raise original from original.__cause__
         raise

@@ -107,10 +107,12 @@ class ValueTeacher(Method):
         usable = both.extras.agrees & both.played[..., None]
         usable[new:, :, 0] = False  # The student that played those is gone.
         used = slice(new + _OLD_ITEMS)
+        # No mean of rewards lies outside their range. Unbounded, errors can feed on themselves.
+        bounded = values[used].clip(min(reward.min(), 0), max(reward.max(), 0))
         targets = returns_while_following(
             self._step_share * reward[used],
             self._gamma * team.discount[used],
-            values[used],
+            bounded,
             usable[used],
             _TRACE_DECAY,
         )
