@@ -13,6 +13,7 @@ import tf_teach
 from tf_teach.cluster.trial import Trial
 from tf_teach.errors import RunFolderError
 from tf_teach.runs import cache, record
+from tf_teach.runs.dependencies.walk import Walk
 
 BIND = "import game\nAdding.reward = @reward\n"
 GAME = "import functools, gin, os, pathlib\n{}\n@gin.configurable\ndef reward():\n    {}\n"
@@ -268,3 +269,21 @@ def test_a_cache_key_sees_into_values_and_never_matches_what_it_cannot_see(tmp_p
     assert keys == again
     opaque = (x for x in "abc")
     assert cache.entry(tmp_path, opaque) != cache.entry(tmp_path, opaque)
+
+
+def test_the_weights_of_another_librarys_network_count():
+    class Tensor(np.ndarray):
+        def cpu(self):
+            return self
+
+    class Network:  # As PyTorch's are.
+        __module__, parameters = "numpy", ()
+
+        def __init__(self, weight):
+            self.state_dict = lambda: {"weight": np.array([weight]).view(Tensor)}
+
+        def __repr__(self):
+            return "Linear(1, 1)"
+
+    first, same, other = (Walk({"expert": Network(x)}).digests() for x in (1.0, 1.0, 2.0))
+    assert first == same != other

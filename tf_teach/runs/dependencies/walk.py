@@ -165,6 +165,8 @@ class Walk:
             return name
         if isinstance(value, tf.Module) and not self._strict:
             return name, self._describe(list(value.variables))
+        if origin is Origin.LIBRARY and not self._strict and (weights := _weights(value)):
+            return name, self._describe(weights)
         if origin is Origin.LIBRARY and not (self._strict or kind is types.SimpleNamespace):
             return name if re.search("^<| at 0x", text := repr(value)) else text
         if id(value) not in self._seen:
@@ -364,6 +366,13 @@ def _attributes(value: Any, origin: Origin) -> dict[str, Any]:
     if is_plain and hasattr(value, "__dict__"):
         return vars(value)
     return {"state": value.__reduce_ex__(4)}
+
+
+def _weights(value: Any) -> Any:
+    """Those of a PyTorch or Keras 3 network, whose `repr` shows only its layers."""
+    if callable(getattr(value, "state_dict", None)) and hasattr(value, "parameters"):
+        return repr(value), {name: x.cpu() for name, x in value.state_dict().items()}
+    return value.get_weights() if callable(getattr(value, "get_weights", None)) else None
 
 
 def _registrations(code: Any) -> list[Any]:
