@@ -9,7 +9,6 @@ import tensorflow as tf
 
 import tf_teach
 from examples.rendezvous import Rendezvous
-from examples.rendezvous_expert import scout
 from tests.probe_tasks import Wander
 from tf_teach.agents.advice.trainer import AdvisedTrainer
 from tf_teach.errors import InterruptedRunError
@@ -28,6 +27,10 @@ def home(observation, agent):
     return 0 if observation[0] > 0 else 2
 
 
+def scout(observation, agent):
+    return observation["beacon"] - observation["position"]
+
+
 def served(outcome, name, **inputs):
     model = tf.saved_model.load(str(outcome.export(name)))
     return model.signatures["serving_default"](**{k: tf.constant(x) for k, x in inputs.items()})
@@ -41,6 +44,7 @@ def test_a_run_with_controls_reports_each_and_its_team_can_be_frozen_in_the_next
     curves = json.loads((first.root_dir / "curves.json").read_text())["curves"]
     assert curves["return"]["steps"] == curves["no_advice/return"]["steps"]
     assert len({row.group for row in tf_teach.report("runs").rows}) >= 2
+    assert curves["return"]["values"][0] == curves["no_advice/return"]["values"][0]
     seen = np.float32([[[0.8], [-0.8]]])
     assert served(first, "advisor", observation=seen)["values"].shape == (1, 2)
 
@@ -72,10 +76,13 @@ def test_a_stopped_run_ends_as_an_unbroken_one_does(monkeypatch):
     np.testing.assert_array_equal(resumed["values"], whole["values"])
 
 
-def test_a_frozen_function_plays_in_training_and_in_evaluation_but_is_not_exported():
+def test_a_frozen_function_plays_in_evaluation_but_is_not_exported():
     outcome = tf_teach.teach(Rendezvous, frozen={"scout": scout}, steps=300)
-    plain = tf_teach.evaluate(outcome.root_dir, episodes=20)
-    assert plain["return"] == pytest.approx(outcome.summary["final_return"], abs=4)
+    walking, fleeing = (
+        tf_teach.evaluate(outcome.root_dir, gin_params={"Teach.frozen": {"scout": x}}, episodes=20)
+        for x in (scout, lambda *seen: -scout(*seen))
+    )
+    assert walking["return"] > fleeing["return"] + 5
     with pytest.raises(tf_teach.UserError, match="no policy for scout"):
         tf_teach.evaluate(outcome.root_dir, gin_params={"Teach.frozen": None})
     with pytest.raises(tf_teach.UserError, match="scout returned None"):

@@ -24,6 +24,8 @@ from tf_teach.policies.policy import Policy
 from tf_teach.runs.experiment import Collection, Experiment
 from tf_teach.runs.run import Run
 
+_STAGE = "training"
+
 
 class Training(Experiment):
     """By default the action space picks the learner. `Matd3Training` describes the arguments."""
@@ -58,7 +60,7 @@ class Training(Experiment):
             teammates = with_shorthand(self, spec, teammates)
         self.team = Team(self, environment, build, teammates, hierarchy, clock, frozen)
         self.reporting = Reporting(self.team, budget, report_starts, keep_best)
-        self.trainer = self._new_trainer(control or "training", schedule, budget)
+        self.trainer = self._new_trainer(control or _STAGE, schedule, budget)
         self.trainer.seed, self._group = report_seed, f"{control} {TEAM}" if control else TEAM
         if report_every:
             self.trainer.every, self.trainer.rationed_points = report_every, None
@@ -84,7 +86,7 @@ class Training(Experiment):
     def train(self, run: Run) -> None:
         """Trains from the start, or from the run's checkpoint. Another call compiles nothing."""
         self.team.pretrain(run)
-        self.team.restart(run.seed_for(self.trainer.stage, "weights"))
+        self.team.restart(run.seed_for(_STAGE, "weights"))
         self.reporting.start(run, figures.starts_seed(run, self.trainer.seed))
         if self.reporting.best:
             self.reporting.best.track(run, self.trainer.stage, self._group)
