@@ -160,4 +160,4 @@ def test_a_recording_in_the_tasks_units_advises_the_agents_that_it_has(tmp_path,
     time_step = arm.team.environment.reset(SEED, 20)[1]
     step = arm.experts[0].act(time_step._replace(acting=np.ones((20, 2), bool)))
     np.testing.assert_allclose(2 * step.action[:, 0] + 1, time_step.observation[:, 0], atol=0.15)
-    assert step.extras.numpy().all(axis=0).tolist() == step.extras.numpy()[0].tolist() == [1, 0]
+    assert np.asarray(step.extras).tolist() == [[True, False]] * 20
